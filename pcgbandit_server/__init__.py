@@ -1,0 +1,1 @@
+"""PCGBandit: a linear solver that learns its preconditioner as it runs."""
