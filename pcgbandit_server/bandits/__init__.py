@@ -1,0 +1,1 @@
+"""Bandit algorithms behind one interface, `base.Bandit`. Pure Python, no I/O."""

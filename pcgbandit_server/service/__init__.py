@@ -1,0 +1,1 @@
+"""The protocol, the servers and the stored formats."""

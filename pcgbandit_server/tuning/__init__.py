@@ -1,0 +1,1 @@
+"""The arm catalogue, priors, and the learners that choose among arms."""

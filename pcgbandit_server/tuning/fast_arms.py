@@ -1,0 +1,45 @@
+"""The plugin's own preconditioners as arms, in order of promise. The first is the built-in choice.
+
+The learner reads only the order and the configurations, so arms can be added and removed freely.
+"""
+
+from .arm import Arm, Config
+
+_AMG: Config = {
+    "method": "amg",
+    "strength": 0.05,
+    "prolongator": "smoothed",
+    "pre": 2,
+    "post": 2,
+    "visits": 1,
+    "reuse": 1,
+    "history": 0,
+}
+_CHOLESKY: Config = {"method": "cholesky", "reuse": 1, "history": 0}
+
+
+def _multigrid(name: str, detail: str, **changes: int | float | str) -> Arm:
+    return Arm(name, _AMG | changes, f"single-precision algebraic multigrid{detail}")
+
+
+def _with_history(arm: Arm) -> list[Arm]:
+    description = f"{arm.description}, from a first guess projected on 6 earlier corrections"
+    return [arm, Arm(f"{arm.name}-history", arm.config | {"history": 6}, description)]
+
+
+FAST_ARMS = [
+    *_with_history(_multigrid("amg", "")),
+    *_with_history(_multigrid("amg-heavy", " with more smoothing", pre=3, post=3)),
+    *_with_history(_multigrid("amg-light", " with less smoothing", pre=1, post=1)),
+    *_with_history(Arm("cholesky", _CHOLESKY, "sparse Cholesky, reused across solves")),
+    _multigrid("amg-coarse", " with larger aggregates", strength=0.02),
+    _multigrid("amg-fine", " with smaller aggregates", strength=0.08),
+    _multigrid("amg-plain", " with plain aggregation and a W-cycle", prolongator="plain", visits=2),
+    _multigrid("amg-fresh", ", rebuilt sooner", reuse=0.3),
+    Arm("cholesky-fresh", _CHOLESKY | {"reuse": 0}, "sparse Cholesky of every new matrix"),
+    Arm(
+        "boomeramg",
+        {"method": "boomeramg", "strength": 0.25, "reuse": 1, "history": 0},
+        "hypre's BoomerAMG, reused across solves",
+    ),
+]

@@ -1,0 +1,110 @@
+"""The arms of the published PCGBandit (Khodak et al., 2025), and the keywords that span them."""
+
+from itertools import product
+from typing import Any
+
+from .arm import Arm, Config
+
+SMOOTHERS = ["GaussSeidel", "DIC", "DICGaussSeidel", "symGaussSeidel"]
+
+# For each GAMG setting, the values that `KEYTune yes` stands for.
+GAMG_GRIDS: dict[str, list[Any]] = {
+    "smoother": SMOOTHERS,
+    "agglomerator": ["faceAreaPair", "algebraicPair"],
+    "nCellsInCoarsestLevel": [10, 100, 1000],
+    "mergeLevels": [1, 2],
+    "directSolveCoarsest": [False, True],
+    "nPreSweeps": [0, 2],
+    "nPostSweeps": [1, 2],
+    "nFinestSweeps": [2],
+    "nVcycles": [1, 2],
+}
+HISTORY_GRID = [0, 4, 8]
+
+# The keywords that give the 33 arms of the paper.
+PAPER = {
+    "numDroptols": 8,
+    "smootherTune": True,
+    "nCellsInCoarsestLevelTune": True,
+    "mergeLevelsTune": True,
+}
+# An entry with any of these was written for the published solver, and lists its own arms.
+ARM_KEYWORDS = {"numDroptols", "DICTune", "lenHistory", "lenHistoryTune"} | {
+    f"{key}Tune" for key in GAMG_GRIDS
+}
+
+DIC = Arm(
+    "DIC",
+    {"method": "stock", "solver": "PCG", "preconditioner": "DIC"},
+    "OpenFOAM's PCG with diagonal incomplete Cholesky",
+)
+
+
+def published_arms(controls: dict[str, Any], limit: int = 4096) -> list[Arm]:
+    """The arms that these keywords span, in the order of `static`: ICT, DIC, GAMG."""
+    count = int(controls.get("numDroptols", 0))
+    grids = {key: _grid(controls.get(f"{key}Tune"), grid) for key, grid in GAMG_GRIDS.items()}
+    grids = {key: values for key, values in grids.items() if values}
+    lengths = _grid(controls.get("lenHistoryTune"), HISTORY_GRID) or [controls.get("lenHistory", 0)]
+
+    multigrids = 1 if grids else 0
+    for values in grids.values():
+        multigrids *= len(values)
+    if (count + 1 + multigrids) * len(lengths) > limit:
+        raise ValueError(f"its keywords span more than {limit} arms: tune fewer settings")
+
+    low, high = controls.get("minLogDroptol", -4), controls.get("maxLogDroptol", -0.5)
+    arms = [_ict(low + (high - low) * i / max(count - 1, 1)) for i in range(count)]
+    if controls.get("DICTune", True):
+        arms.append(DIC)
+    if grids:
+        fixed = {key: controls[key] for key in ["cacheAgglomeration"] if key in controls}
+        for chosen in product(*grids.values()):
+            arms.append(_gamg(dict(zip(grids, chosen, strict=True)) | fixed))
+    named = (_with_history(arm, int(length)) for length in lengths for arm in arms)
+    return list({arm.name: arm for arm in named}.values())
+
+
+def _grid(value: Any, whole: list[Any]) -> list[Any]:
+    if not isinstance(value, list):
+        return whole if value else []
+    if isinstance(whole[0], bool):  # a list of switches may arrive as words
+        return [item in (True, "yes", "on", "true") for item in value]
+    return [type(whole[0])(item) for item in value]
+
+
+def _ict(exponent: float) -> Arm:
+    return Arm(
+        f"ICT-1e{round(exponent, 3):g}",
+        {"method": "ict", "droptol": 10.0**exponent, "reuse": 0},
+        f"threshold incomplete Cholesky with drop tolerance {10.0**exponent:.2g}",
+    )
+
+
+def _gamg(tuned: Config) -> Arm:
+    usual: Config = {"smoother": "DICGaussSeidel", "nCellsInCoarsestLevel": 10, "mergeLevels": 1}
+    settings = usual | tuned
+    extra = {key: value for key, value in settings.items() if key not in usual}
+    parts = [str(settings[key]) for key in usual]
+    parts += [v if isinstance(v, str) else f"{key}{int(v)}" for key, v in extra.items()]
+    description = (
+        "OpenFOAM's GAMG as a preconditioner, with the {smoother} smoother, {nCellsInCoarsestLevel}"
+        " cells in the coarsest level and mergeLevels {mergeLevels}"
+    ).format(**settings)
+    return Arm(
+        "-".join(["GAMG", *parts]),
+        {"method": "foam", "preconditioner": "GAMG", **settings},
+        description + "".join(f", {key} {value}" for key, value in extra.items()),
+    )
+
+
+def _with_history(arm: Arm, length: int) -> Arm:
+    if not length:
+        return arm
+    # A whole stock solver takes no first guess from us, so DIC moves into our own CG.
+    config: Config = {"method": "foam", "preconditioner": "DIC"} if arm is DIC else arm.config
+    return Arm(
+        f"{arm.name}-history{length}",
+        config | {"history": min(length, 16)},
+        f"{arm.description}, from a first guess projected on {length} earlier corrections",
+    )
