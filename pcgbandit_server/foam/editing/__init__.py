@@ -1,0 +1,8 @@
+"""Read and edit OpenFOAM dictionaries without running them or disturbing their text."""
+
+from pcgbandit_server.foam.editing.editor import set_entries
+from pcgbandit_server.foam.editing.library import add_library
+from pcgbandit_server.foam.editing.resolve import read_dictionary
+from pcgbandit_server.foam.editing.switch import enable
+
+__all__ = ["add_library", "enable", "read_dictionary", "set_entries"]

@@ -1,0 +1,135 @@
+"""The text files of one case, edited in memory and then saved together or not at all."""
+
+import difflib
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam.editing.syntax import Block, parse
+
+MAX_BYTES = 16 << 20
+
+
+@dataclass(eq=False)
+class Source:
+    """One version of a file. `path` has its symlinks resolved."""
+
+    path: Path
+    text: str
+
+    @cached_property
+    def root(self) -> Block:
+        return parse(self.text, str(self.path))
+
+
+class CaseFiles:
+    def __init__(self, case: Path) -> None:
+        self.case = case.resolve()
+        self._saved: dict[Path, str] = {}
+        self._sources: dict[Path, Source] = {}
+        self._edited: dict[Path, None] = {}
+
+    def read(self, path: Path) -> Source:
+        path = Path(os.path.realpath(path))
+        if path not in self._sources:
+            self._saved[path] = _read(path)
+            self._sources[path] = Source(path, self._saved[path])
+        return self._sources[path]
+
+    def holds(self, path: Path) -> bool:
+        return path.is_relative_to(self.case)
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self.case).as_posix()
+
+    def write(self, path: Path, text: str) -> None:
+        """Stage a file's new text. Empty text stands for no file."""
+        real = Path(os.path.realpath(path))
+        if not self.holds(real):
+            raise UserError(
+                f"{path} would have to change, but it leads to {real}, outside the case. "
+                "Replace the link with a copy of that file and try again."
+            )
+        if real not in self._saved:
+            self._saved[real] = _read(real) if real.exists() else ""
+        self._sources[real] = Source(real, text)
+        self._edited[real] = None
+
+    def changed(self) -> list[Path]:
+        """The files that differ from the disk, in the order of their first edit."""
+        return [path for path in self._edited if self._sources[path].text != self._saved[path]]
+
+    def diff(self) -> str:
+        lines = []
+        for path in self.changed():
+            old, new = self._saved[path], self._sources[path].text
+            name = self.name(path)
+            for line in difflib.unified_diff(
+                old.splitlines(), new.splitlines(), f"a/{name}", f"b/{name}", lineterm=""
+            ):
+                lines.append(line + "\n")
+        return "".join(lines)
+
+    def save(self, first: Path | None = None) -> None:
+        """Write all new texts beside their files, then rename them into place in order."""
+        paths = sorted(self.changed(), key=lambda path: path != first)
+        staged: dict[Path, Path] = {}
+        done = []
+        try:
+            for path in paths:
+                if (_read(path) if path.exists() else "") != self._saved[path]:
+                    raise UserError(f"{path} changed while it was being edited. Try again.")
+                staged[path] = _stage(path, self._sources[path].text)
+            for path in paths:
+                _install(staged[path], path)
+                done.append(path)
+        except BaseException as error:
+            for finished in reversed(done):
+                _install(_stage(finished, self._saved[finished]), finished)
+            if isinstance(error, OSError):
+                raise UserError(
+                    f"Cannot write {path}: {error.strerror}. Nothing was changed. "
+                    "Check its folder's permissions and free space."
+                ) from error
+            raise
+        finally:
+            for temporary in staged.values():
+                temporary.unlink(missing_ok=True)
+        self._saved.update({path: self._sources[path].text for path in paths})
+
+
+def _read(path: Path) -> str:
+    if not os.path.isfile(path):
+        raise UserError(f"{path} is missing or is not a file. Check the case's path and links.")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MB. Edit the case by hand.")
+        return path.read_bytes().decode(errors="surrogateescape")
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+
+
+def _stage(path: Path, text: str) -> Path:
+    descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(text.encode(errors="surrogateescape"))
+        if path.exists():
+            shutil.copymode(path, name)
+        else:
+            os.chmod(name, path.parent.stat().st_mode & 0o666)
+    except BaseException:
+        os.unlink(name)
+        raise
+    return Path(name)
+
+
+def _install(staged: Path, path: Path) -> None:
+    empty = staged.stat().st_size == 0
+    os.replace(staged, path)
+    if empty:
+        path.unlink()
