@@ -1,0 +1,1 @@
+"""The commands. Each imports its heavy modules only when it runs."""

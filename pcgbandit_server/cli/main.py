@@ -1,0 +1,36 @@
+"""The `pcgbandit` command: the list of its subcommands, and how they fail."""
+
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from pcgbandit_server.cli import install
+from pcgbandit_server.errors import UserError
+
+
+class Commands(TyperGroup):
+    """Shows what the user can mend as a message, without a traceback."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Typer ends quietly, as `| head` expects.
+        except (UserError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            raise typer.Exit(1) from None
+
+
+app = typer.Typer(
+    cls=Commands,
+    help="A linear solver for OpenFOAM that learns its preconditioner as it runs.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+app.command()(install.install)
+app.command()(install.env)

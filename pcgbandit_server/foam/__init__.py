@@ -1,0 +1,1 @@
+"""Installing for OpenFOAM, and preparing, editing and running its cases."""

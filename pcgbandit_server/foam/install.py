@@ -1,0 +1,98 @@
+"""An OpenFOAM with the plugin built for it, and the environment that activates both."""
+
+import hashlib
+import json
+import os
+import shlex
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from pcgbandit_server.foam import plugin
+from pcgbandit_server.foam.home import home, locked
+from pcgbandit_server.foam.openfoam import OpenFOAM, find_openfoam
+from pcgbandit_server.foam.toolchain import Toolchain, find_toolchain
+
+LAYOUT = 1  # Of a build folder. It is part of the folder's name.
+
+
+@dataclass(frozen=True)
+class Installation:
+    openfoam: OpenFOAM
+    toolchain: Toolchain
+    folder: Path
+
+    @property
+    def library(self) -> Path:
+        return self.folder / "lib" / plugin.LIBRARY
+
+    @property
+    def tutorials(self) -> Path:
+        return self.openfoam.tutorials
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The complete environment for a subprocess."""
+        environment = {**os.environ, **self._variables()}
+        for name, ours in self._search_paths().items():
+            folders = [*map(str, ours), *environment.get(name, "").split(os.pathsep)]
+            environment[name] = os.pathsep.join(dict.fromkeys(filter(None, folders)))
+        return environment
+
+    def exports(self) -> str:
+        """The same as commands for a POSIX shell."""
+        lines = [f"export {name}={shlex.quote(value)}" for name, value in self._variables().items()]
+        for name, ours in self._search_paths().items():
+            folders = shlex.quote(os.pathsep.join(map(str, ours)))
+            lines.append(f'export {name}={folders}"${{{name}:+:${name}}}"')
+        return "\n".join(lines)
+
+    def _variables(self) -> dict[str, str]:
+        return self.openfoam.variables | {"PCGBANDIT_PYTHON": sys.executable}
+
+    def _search_paths(self) -> dict[str, list[Path]]:
+        paths = {"LD_LIBRARY_PATH": [self.library.parent]}
+        if self.openfoam.provisioned:
+            paths["PATH"] = [self.openfoam.root / "bin"]
+        elif (self.folder / "bin").is_dir():
+            paths["PATH"] = [self.folder / "bin"]
+        return paths
+
+
+def ensure_installed() -> Installation:
+    """Provision and build whatever is missing or stale. With nothing to do, it writes nothing."""
+    foam = ensure_toolchain()
+    plugin.build(foam.folder, plugin.sources(), foam.openfoam, foam.toolchain)
+    return foam
+
+
+def ensure_toolchain() -> Installation:
+    """All but the plugin itself: enough to run stock OpenFOAM, or to compile C++."""
+    openfoam = find_openfoam()
+    identity = (LAYOUT, openfoam.root.resolve(), plugin.warnings_are_errors())
+    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
+    folder = home() / "builds" / f"{openfoam.version}-{openfoam.options}-{digest}"
+    record = folder / "toolchain.json"
+    if not record.exists():
+        with locked(folder):
+            if not record.exists():
+                folder.mkdir(exist_ok=True)
+                toolchain = find_toolchain(openfoam, folder)
+                _wrap_mpirun(openfoam, folder / "bin")
+                record.with_suffix(".new").write_text(json.dumps(asdict(toolchain)))
+                record.with_suffix(".new").replace(record)
+    return Installation(openfoam, Toolchain(**json.loads(record.read_text())), folder)
+
+
+def _wrap_mpirun(openfoam: OpenFOAM, folder: Path) -> None:
+    """conda-forge's binaries miss their real Pstream. We mend our own prefix with a symlink; the
+    user's we leave alone, and have mpirun preload the library into the ranks instead."""
+    lib = openfoam.root / "lib"
+    real = next(lib.glob("mpich*/libPstream.so"), None)
+    if openfoam.from_conda and real and not (lib / "sys-mpich").exists():
+        folder.mkdir(exist_ok=True)
+        mpirun, preload = shlex.quote(str(openfoam.root / "bin/mpirun")), shlex.quote(str(real))
+        (folder / "mpirun").write_text(
+            f'#!/bin/sh\nexec {mpirun} -genv LD_PRELOAD {preload}"${{LD_PRELOAD:+:$LD_PRELOAD}}" "$@"\n'
+        )
+        (folder / "mpirun").chmod(0o755)

@@ -1,0 +1,19 @@
+"""The part of a log that explains a failure."""
+
+import os
+from pathlib import Path
+
+TAIL_BYTES = 16_384
+
+
+def tail(log: Path, lines: int = 20) -> str:
+    """Return the end of `log` for an error message, without the frames of a stack trace."""
+    with log.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+        text = file.read().decode(errors="replace")
+    kept = [line for line in text.splitlines() if line.strip() and not _is_frame(line)]
+    return f"The end of {log}:\n" + "\n".join(f"    {line}" for line in kept[-lines:])
+
+
+def _is_frame(line: str) -> bool:
+    return line.partition("] ")[2].startswith("#") if line[0] == "[" else line[0] == "#"

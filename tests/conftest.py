@@ -1,0 +1,33 @@
+"""Fixtures and options for all the tests."""
+
+import os
+
+import pytest
+
+from pcgbandit_server.foam.install import ensure_installed
+
+# Tests with these markers need more than `make test` can set up without root.
+OPTIONAL = {"docker": "a Docker daemon, debootstrap and root", "browser": "Chromium"}
+
+
+def pytest_addoption(parser):
+    for marker, needs in OPTIONAL.items():
+        parser.addoption(f"--{marker}", action="store_true", help=f"add tests that need {needs}")
+
+
+def pytest_configure(config):
+    for marker, needs in OPTIONAL.items():
+        config.addinivalue_line("markers", f"{marker}: needs {needs}")
+    if os.environ.get("CI") != "true" and not config.option.markexpr:
+        unasked = [marker for marker in OPTIONAL if not config.getoption(marker)]
+        config.option.markexpr = " and ".join(f"not {marker}" for marker in unasked)
+
+
+def pytest_report_header(config):
+    return f"selected: {config.option.markexpr or 'all'}"
+
+
+@pytest.fixture(scope="session")
+def foam():
+    """The real OpenFOAM, with the plugin built."""
+    return ensure_installed()
