@@ -2,13 +2,22 @@
 
 import msgpack
 
-from .arm import Arm
+from .arm import Arm, Config
 from .fast_arms import FAST_ARMS
 from .keywords import FORMER_KEYS, KEYWORDS
 from .published_arms import DIC, PAPER, published_arms
 
 OWN = Arm("own", {"method": "own"}, "the solver that the entry named before")
 PAPER_ARMS = published_arms(PAPER)
+METHODS = {
+    "own": OWN.description,
+    "stock": "a stock OpenFOAM solver",
+    "foam": "a stock OpenFOAM preconditioner in flexible CG",
+    "ict": "threshold incomplete Cholesky",
+    "cholesky": "sparse Cholesky",
+    "amg": "single-precision algebraic multigrid",
+    "boomeramg": "hypre's BoomerAMG",
+}
 
 
 def _stock(solver: str, key: str, word: str) -> Arm:
@@ -31,9 +40,14 @@ SYMMETRIC_ARMS = [*FAST_ARMS, *PAPER_ARMS]
 ARMS = {arm.name: arm for arm in [OWN, *SYMMETRIC_ARMS, *ASYMMETRIC_ARMS]}
 
 
-def describe(name: str) -> str:
-    """An arm in plain words, or its name if it is not in the catalogue."""
-    return ARMS[name].description if name in ARMS else name
+def describe(config: Config) -> str:
+    """Any arm configuration in plain words."""
+    for arm in ARMS.values():
+        if arm.config == config:
+            return arm.description
+    settings = ", ".join(f"{key} {value}" for key, value in config.items() if key != "method")
+    method = METHODS.get(str(config.get("method")), "an unknown method")
+    return f"{method} ({settings})" if settings else method
 
 
 def plugin_table() -> bytes:

@@ -1,0 +1,350 @@
+"""The default learner: Tsallis-INF over the arms that an exploration budget has admitted.
+
+docs/learner.md explains the design. One trial runs at a time, between steps of the leader. It is
+either an arm's *admission*, chosen by expected gain over price, or a *draw* by Tsallis-INF.
+"""
+
+from collections.abc import Iterable
+from math import exp, hypot, log, log1p, sqrt
+from random import Random
+from typing import Any
+
+from ..bandits.tsallis_inf import ESTIMATORS, tsallis_weights
+from .budget import Budget
+from .estimates import Estimate, Estimates, checked_measurements
+from .learner import Block, Candidate, Learner, Outcome
+from .settings import Settings
+from .yardstick import Yardstick, rate_of, typical
+
+LARGEST_GAIN = 0.7  # no single trial overturns all that is remembered of an admitted arm
+FOREIGN_DOUBT = 0.15  # added to what was measured on another problem or in another regime
+SETUP_CAP_STEPS = 12
+REGIMES = 16  # remembered
+DEFAULTS = Settings()
+
+
+class Trial:
+    """A block in play, and the leader's rates around it."""
+
+    def __init__(self, block: Block, arm: Estimate) -> None:
+        self.block, self.arm = block, arm
+        self.outcomes: list[Outcome] = []
+        self.before: list[float] = []
+        self.after: list[float] = []
+
+
+class BudgetedLearner(Learner):
+    """Starts on `first` (or the first candidate). `fallback` is the arm that is known to be safe."""
+
+    def __init__(
+        self,
+        candidates: Iterable[Candidate],
+        seed: int | str | None = None,
+        first: str | None = None,
+        fallback: str | None = None,
+        settings: Settings = DEFAULTS,
+    ) -> None:
+        super().__init__()
+        self.settings, self.fallback = settings, fallback
+        self.random = Random(seed)
+        self.arms = Estimates(candidates)
+        self.budget = Budget(settings)
+        self.yardstick = Yardstick(settings.life)
+        self.trial: Trial | None = None
+        self.regime: str | None = None
+        self.regimes: dict[str, dict[str, Any]] = {}
+        self._drawn: tuple[int, Estimate, float] | None = None  # step, arm, probability
+        self._review = 0  # the step at which to plan again
+        self._failures = 0.0  # the leader's, as a fading share of its steps
+        self._lead(self.arms[first] if first in self.arms else next(iter(self.arms.values())))
+
+    # ---- Choosing
+
+    def plan(self, ahead: int = 1) -> list[Block]:
+        if self.trial or self.steps < self._review or len(self.yardstick.rates) < 2:
+            return []
+        step_cost = self.yardstick.step_cost()
+        cautious = self.leader == self.fallback
+        balance = self.budget.balance(step_cost, cautious)
+        wait = min(2 + self.steps // 20, 10)
+        self._review = self.steps + wait
+
+        applicant, worth, price = self._best_applicant(step_cost)
+        if applicant:
+            # A strong case may borrow: waiting would cost more than the trial.
+            if balance >= price * (1 if cautious else min(1, 2 / worth)):
+                return [self._start(applicant, 1.0, step_cost, balance)]
+            balance -= price * min(1, worth / 4)
+
+        self._drawn = self._drawn or self._draw(step_cost)
+        if self._drawn:
+            due, arm, probability = self._drawn
+            price = self._price(arm, arm.cost - self._leader.cost, 0.0, step_cost)
+            if self.steps < due:
+                self._review = min(self._review, due)
+            elif balance - self.budget.reserve(step_cost) >= price:
+                return [self._start(arm, probability, step_cost, balance)]
+        return []
+
+    def patience(self) -> int:
+        if self.trial:
+            trial = self.trial
+            return max(trial.block.steps - len(trial.outcomes), 0) + max(self.settings.after, 1)
+        return max(self._review - self.steps, 1)
+
+    def distribution(self) -> dict[str, float]:
+        admitted = [arm for arm in self.arms.values() if arm.admitted]
+        rounds = self._rounds()
+        losses = [rounds * arm.cost / self.settings.loss_range for arm in admitted]
+        weights = tsallis_weights(losses, ESTIMATORS["RV"] / sqrt(rounds))
+        return {arm.name: weight for arm, weight in zip(admitted, weights, strict=True)}
+
+    def _rounds(self) -> float:
+        """The steps that are still remembered, which stand for Tsallis-INF's `t`."""
+        return 1 + self.settings.memory * (1 - exp(-self.steps / self.settings.memory))
+
+    def _level(self) -> float:
+        """How hard the systems are now, judged by the leader."""
+        upkeep = self.yardstick.leader_upkeep(self._leader.candidate)
+        return log(typical(self.yardstick.rates) * (1 + upkeep)) - self._leader.cost
+
+    def _belief(self, arm: Estimate, level: float) -> tuple[float, float]:
+        """An arm's log cost over the leader's as of now, and the doubt about it."""
+        # When the leader slows down, either the systems grew harder or it alone got worse.
+        shift = 0.0 if arm.level is None else level - arm.level
+        age = log((self.steps + 10) / (arm.step + 10)) + (self.steps - arm.step) / 1000
+        doubt = hypot(arm.doubt, shift / 2, self.settings.drift * sqrt(age))
+        return arm.cost - self._leader.cost - max(shift, 0) / 2, doubt
+
+    def _best_applicant(self, step_cost: float) -> tuple[Estimate | None, float, float]:
+        """The arm most worth admitting, its expected gain over its price, and that price."""
+        level, horizon = self._level(), max(self.steps, self.settings.horizon) * step_cost
+        best: tuple[Estimate | None, float, float] = (None, 1.0, 0.0)
+        for arm in self.arms.values():
+            if arm is self._leader or not arm.usable:
+                continue
+            if arm.admitted and arm.level is not None:
+                arm.admitted = abs(level - arm.level) < self.settings.surprise
+            if arm.admitted:
+                continue
+            gap, doubt = self._belief(arm, level)
+            gain = expected_excess(-gap, doubt) * horizon
+            if gain > best[1] * step_cost / 2:
+                price = self._price(arm, gap, doubt, step_cost)
+                worth = gain / (price + step_cost / 2)  # even a free trial holds up the next
+                if worth > best[1]:
+                    best = (arm, worth, price)
+        return best
+
+    def _draw(self, step_cost: float) -> tuple[int, Estimate, float] | None:
+        """Draw blocks from Tsallis-INF until one is not the leader's."""
+        rivals = {}
+        for name, weight in self.distribution().items():
+            if name != self.leader:
+                # An arm that costs over a step to switch to is drawn that much less often.
+                arm = self.arms[name]
+                price = self._price(arm, arm.cost - self._leader.cost, 0.0, step_cost)
+                rivals[name] = weight / max(price / step_cost, 1.0)
+        if not rivals:
+            return None
+        blocks = int(self.random.expovariate(-log1p(-sum(rivals.values()))))
+        (name,) = self.random.choices(list(rivals), list(rivals.values()))
+        return self.steps + blocks * self.settings.block, self.arms[name], rivals[name]
+
+    def _length(self, arm: Estimate) -> int:
+        return self.settings.block + max(arm.candidate.warmup - self._leader.candidate.warmup, 0)
+
+    def _price(self, arm: Estimate, gap: float, doubt: float, step_cost: float) -> float:
+        """Seconds that a trial is expected to lose."""
+        excess = exp(min(expected_excess(gap, doubt), 5)) - 1
+        price = self.settings.fee + step_cost * min(self._length(arm) * excess, self.settings.cap)
+        if not arm.candidate.setup or arm.candidate.setup != self._leader.candidate.setup:
+            price += self.yardstick.setup_seconds(arm.candidate, step_cost)
+        return price
+
+    def _start(self, arm: Estimate, probability: float, step_cost: float, balance: float) -> Block:
+        cap = self.settings.cap * step_cost / self.yardstick.work
+        setup = self.yardstick.setup_seconds(arm.candidate, step_cost)
+        setup_cap = max(SETUP_CAP_STEPS * step_cost, 3 * setup, balance)
+        block = Block(self._ticket(), arm.name, self._length(arm), probability, cap, setup_cap)
+        self.trial, self._drawn = Trial(block, arm), None
+        return block
+
+    # ---- Learning
+
+    def _learn(self, outcome: Outcome) -> None:
+        trial = self.trial
+        if trial and outcome.ticket == trial.block.ticket:
+            if not trial.outcomes:
+                trial.before = list(self.yardstick.rates)[-self.settings.block :]
+            candidate = trial.arm.candidate
+            arrived = not trial.outcomes and candidate.setup != self._leader.candidate.setup
+            self.yardstick.add_setup(outcome, candidate, arrived)
+            trial.outcomes.append(outcome)
+            if outcome.failed or len(trial.outcomes) >= trial.block.steps + 1:
+                self.abandon()
+            elif len(trial.outcomes) >= trial.block.steps and not self.settings.after:
+                self.abandon()
+        elif outcome.arm == self.leader:
+            self._follow_leader(outcome)
+
+    def _follow_leader(self, outcome: Outcome) -> None:
+        leader, trial = self._leader, self.trial
+        self.yardstick.add_setup(outcome, leader.candidate, False)
+        self.budget.earn(outcome.seconds - outcome.setup * outcome.first_setup, self.steps)
+        rate = rate_of(outcome, leader.candidate)
+        if not outcome.warming or len(self.yardstick.rates) < 2:
+            self.yardstick.add(rate, outcome)
+        self._failures += 0.1 * (outcome.failed - self._failures)
+        if outcome.unusable or self._failures > 0.25:
+            self._retire_leader()
+        elif trial and trial.outcomes:
+            trial.after += [] if outcome.warming else [rate]
+            if outcome.warming or len(trial.after) >= self.settings.after:
+                self.abandon()
+
+    def abandon(self) -> None:
+        super().abandon()
+        trial, self.trial = self.trial, None
+        if trial and trial.outcomes:
+            self._judge(trial)
+
+    def _judge(self, trial: Trial) -> None:
+        """Charge the budget, and turn the trial into an estimate of its arm's cost."""
+        arm, leader, outcomes = trial.arm, self._leader, trial.outcomes
+        neighbours = trial.before + trial.after
+        reference = typical(neighbours)
+        shared = bool(arm.candidate.setup) and arm.candidate.setup == leader.candidate.setup
+        expected = reference * sum(outcome.work for outcome in outcomes)
+        spent = sum(outcome.seconds - shared * outcome.setup for outcome in outcomes)
+        self.budget.earn(expected, self.steps)
+        self.budget.wasted += max(spent - expected, 0) + self.settings.fee
+        self._review = 0
+        if outcomes[-1].unusable:
+            arm.usable = arm.admitted = False
+            return
+
+        failed = outcomes[-1].failed
+        telling = [outcome for outcome in outcomes if not (outcome.warming or failed)]
+        rates = [rate_of(outcome, arm.candidate) for outcome in telling or outcomes[-1:]]
+        fresh = any(outcome.setup for outcome in outcomes)
+        ratio = self.yardstick.handicap(arm.candidate, leader.candidate, fresh) * typical(rates)
+        gap = max(log(ratio / reference), log(2) if failed else -10)
+        noise = hypot(0.02, self.yardstick.noise * sqrt(1 / len(rates) + 1 / len(neighbours)))
+        self._update(trial, leader.cost + gap, noise + 0.15 * abs(gap) + 0.2 * failed)
+
+        if not failed and arm.cost < leader.cost - self.settings.margin:
+            self._lead(arm)
+            self.yardstick.rates.extend(rates)
+        self.arms.infer(arm)
+
+    def _update(self, trial: Trial, cost: float, noise: float) -> None:
+        arm, leader, level = trial.arm, self._leader, self._level()
+        if arm.admitted:
+            # Tsallis-INF's cumulative loss is `rounds * arm.cost`. This adds to it the estimate
+            # `baseline + (loss - baseline) / probability`, with the arm's own mean as baseline.
+            # An arm that was admitted late has fewer trials than its probability implies.
+            arm.trials *= exp((arm.step - self.steps) / self.settings.memory)
+            weighted = self.settings.block / (trial.block.probability * self._rounds())
+            gain = min(max(weighted, 1 / (arm.trials + 1)), LARGEST_GAIN)
+            arm.doubt = hypot((1 - gain) * arm.doubt, gain * noise)
+        else:
+            if not arm.trials:
+                self.arms.credit_traits(arm, cost, noise)
+            gap, doubt = self._belief(arm, level)
+            gain = doubt**2 / (doubt**2 + noise**2)
+            gain = max(gain, LARGEST_GAIN)
+            arm.cost, arm.doubt, arm.trials = leader.cost + gap, noise * sqrt(gain), 0
+        arm.cost += gain * (cost - arm.cost)
+        arm.trials += 1
+        arm.admitted = arm.cost - leader.cost < self.settings.dismissal
+        arm.step = leader.step = self.steps
+        arm.level = leader.level = level
+
+    def _lead(self, arm: Estimate) -> None:
+        self._leader, self.leader = arm, arm.name
+        self._failures, self._drawn = 0.0, None
+        self.yardstick.rates.clear()
+        arm.admitted = True
+        if not arm.trials:
+            arm.trials, arm.doubt = 1, 0.03
+            self.arms.infer(arm)
+        for other in self.arms.values():
+            other.admitted &= other.cost - arm.cost < self.settings.dismissal
+
+    def _retire_leader(self) -> None:
+        """The leader keeps failing or is gone: hand over to a measured arm, else the safe one."""
+        others = [arm for arm in self.arms.values() if arm.usable and arm is not self._leader]
+        if others and (self.leader != self.fallback or self.leader not in self.arms):
+            self._leader.usable = self._leader.admitted = False
+            self.trial, self._left = None, 0
+            self._lead(min(others, key=lambda a: (not a.trials, a.name != self.fallback, a.cost)))
+
+    # ---- Remembering
+
+    def export(self) -> dict[str, Any]:
+        arms = self.arms.measurements(self._leader)
+        return {"leader": self.leader, "steps": self.steps, "arms": arms}
+
+    def restore(self, state: Any, trusted: bool = True) -> None:
+        if not (isinstance(state, dict) and isinstance(state.get("leader"), str)):
+            raise ValueError("the learner's state is damaged")
+        table, steps = checked_measurements(state.get("arms")), state.get("steps")
+        if not (isinstance(steps, int) and 0 <= steps < 2**62):
+            raise ValueError("the learner's state is damaged")
+        if trusted and not self.steps:
+            self.steps = steps
+            self.budget.credit *= exp(-steps / self.settings.horizon)
+        self._adopt(table, state["leader"] if trusted else None)
+
+    def _adopt(self, table: dict[str, list[float]], leader: str | None) -> None:
+        """Take in others' measurements of arms that are not admitted here.
+
+        With a `leader` they are trusted, and it takes over unless it is known to be worse.
+        """
+        table = {name: row for name, row in table.items() if name in self.arms}
+        if not table:
+            return
+        shared = self.leader if self.leader in table else min(table, key=lambda n: table[n][0])
+        origin = self.arms[shared].cost - table[shared][0]
+        adopted = []
+        for name, (cost, doubt, trials) in table.items():
+            arm = self.arms[name]
+            if arm.usable and not arm.admitted and trials > arm.trials:
+                arm.cost, arm.trials, arm.step, arm.level = origin + cost, trials, self.steps, None
+                arm.doubt = doubt if leader else hypot(doubt, FOREIGN_DOUBT)
+                arm.admitted = bool(leader) and cost < self.settings.dismissal
+                adopted.append(arm)
+        self.arms.infer(*adopted)
+        if leader in table and not self.trial and self.arms[leader] in adopted:
+            self._lead(self.arms[leader])
+
+    def set_context(
+        self, regime: str, context: float = 0.0, candidates: Iterable[Candidate] | None = None
+    ) -> None:
+        former, self.regime = self.regime, regime
+        if former is not None and former != regime:
+            self.regimes.pop(former, None)
+            self.regimes[former] = self.export()
+            if len(self.regimes) > REGIMES:
+                del self.regimes[next(iter(self.regimes))]
+            self.trial, self._left, self._drawn, self._review = None, 0, None, 0
+            self.yardstick.setups.clear()
+            for arm in self.arms.values():
+                arm.usable, arm.admitted = True, arm is self._leader
+                arm.doubt, arm.trials = hypot(arm.doubt, FOREIGN_DOUBT), min(arm.trials, 0.5)
+        if candidates is not None:
+            self.arms.revise(candidates)
+            self.trial, self._left, self._drawn = None, 0, None
+            if self.leader not in self.arms:
+                self._retire_leader()
+        if former != regime and regime in self.regimes:
+            self._adopt(self.regimes[regime]["arms"], self.regimes[regime]["leader"])
+
+
+def expected_excess(mean: float, doubt: float) -> float:
+    """The mean of `max(x, 0)` for a logistic `x`, whose tails allow for guesses that are far off."""
+    scale = 0.55 * doubt
+    if abs(mean) >= 30 * scale:
+        return max(mean, 0.0)
+    return scale * log1p(exp(mean / scale))

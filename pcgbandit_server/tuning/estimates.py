@@ -1,0 +1,116 @@
+"""What each arm is believed to cost: measured if it was tried, else inferred from relatives.
+
+Costs are logarithms on one scale for all arms, so only their differences mean anything.
+"""
+
+from collections.abc import Iterable
+from math import inf, isfinite, log, sqrt
+from typing import Any
+
+from .learner import Candidate
+
+OWN_SPREAD = 0.04  # what an arm may cost beyond what its traits explain
+STRANGER_SPREAD = 0.5  # the same for an arm with no traits
+
+
+class Estimate:
+    """One arm's standing."""
+
+    __slots__ = (
+        *("admitted", "candidate", "cost", "doubt", "level", "name"),
+        *("nearest", "remoteness", "step", "trials", "usable"),
+    )
+
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate, self.name = candidate, candidate.name
+        self.cost, self.doubt = log(candidate.cost), STRANGER_SPREAD
+        self.trials = 0.0  # how many stand behind `cost`; 0 if it is inferred
+        self.step = 0  # when it was last measured
+        self.level: float | None = None  # how hard the systems were then
+        self.admitted = False  # whether Tsallis-INF draws it
+        self.usable = True
+        self.nearest: Estimate | None = None  # its closest measured relative
+        self.remoteness = inf
+
+
+class Estimates(dict[str, Estimate]):
+    """The arms by name, with an additive model of what their traits do to the log cost."""
+
+    def __init__(self, candidates: Iterable[Candidate]) -> None:
+        super().__init__()
+        self.effects: dict[str, float] = {}
+        self.variances: dict[str, float] = {}
+        self.revise(candidates)
+
+    def revise(self, candidates: Iterable[Candidate]) -> None:
+        """Take new guesses. Measurements stay, and arms that are no longer listed go."""
+        listed = {candidate.name: candidate for candidate in candidates}
+        if not listed:
+            raise ValueError("a learner needs at least one arm")
+        for name in self.keys() - listed.keys():
+            del self[name]
+        for name, candidate in listed.items():
+            self.setdefault(name, Estimate(candidate)).candidate = candidate
+            self[name].nearest, self[name].remoteness = None, inf
+            for trait, spread in candidate.traits.items():
+                self.variances.setdefault(trait, spread * spread)
+                self.effects.setdefault(trait, 0.0)
+        self.infer(*(arm for arm in self.values() if arm.trials))
+
+    def _between(self, arm: Estimate, other: Estimate) -> tuple[float, float]:
+        """The mean and variance of `arm`'s log cost minus `other`'s, by their traits alone."""
+        mine, theirs = arm.candidate.traits, other.candidate.traits
+        mean = log(arm.candidate.cost / other.candidate.cost)
+        variance = (OWN_SPREAD if mine and theirs else STRANGER_SPREAD) ** 2
+        for sign, traits, others in ((1, mine, theirs), (-1, theirs, mine)):
+            for trait in traits:
+                if trait not in others:
+                    mean += sign * self.effects[trait]
+                    variance += self.variances[trait]
+        return mean, variance
+
+    def credit_traits(self, arm: Estimate, cost: float, noise: float) -> None:
+        """Share the surprise of a first measurement among the traits that could explain it."""
+        if arm.nearest is None:
+            return
+        mean, variance = self._between(arm, arm.nearest)
+        variance += noise * noise
+        surprise = cost - arm.nearest.cost - mean
+        for trait in sorted(arm.candidate.traits.keys() ^ arm.nearest.candidate.traits.keys()):
+            gain = self.variances[trait] / variance
+            self.effects[trait] += gain * surprise * (1 if trait in arm.candidate.traits else -1)
+            self.variances[trait] *= 1 - gain
+
+    def infer(self, *measured: Estimate) -> None:
+        """Update the untried arms that have one of these as their closest relative."""
+        for arm in self.values():
+            if arm.trials:
+                continue
+            for other in measured:
+                mean, variance = self._between(arm, other)
+                if variance <= arm.remoteness or arm.nearest is other:
+                    arm.nearest, arm.remoteness = other, variance
+                    arm.cost, arm.doubt = other.cost + mean, sqrt(variance)
+                    arm.step, arm.level = other.step, other.level
+
+    def measurements(self, leader: Estimate) -> dict[str, list[float]]:
+        """Cost over the leader's, doubt and trials, for each arm that was measured."""
+        return {
+            arm.name: [arm.cost - leader.cost, arm.doubt, arm.trials]
+            for arm in self.values()
+            if arm.trials and arm.usable
+        }
+
+
+def checked_measurements(table: Any) -> dict[str, list[float]]:
+    """`Estimates.measurements` from outside, or ValueError."""
+
+    def sound(row: Any) -> bool:
+        numbers = isinstance(row, list) and all(isinstance(x, int | float) for x in row)
+        if not (numbers and len(row) == 3 and all(map(isfinite, row))):
+            return False
+        return abs(row[0]) < 100 and 0 <= row[1] < 100 and 0 < row[2] < 1e9
+
+    if not (isinstance(table, dict) and all(map(sound, table.values()))):
+        raise ValueError("the arms' costs are damaged")
+    return table

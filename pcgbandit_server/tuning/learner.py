@@ -1,0 +1,137 @@
+"""What a learner is told and what it answers. Nothing here knows OpenFOAM or the wire.
+
+A learner counts in *steps*: a time step with all its solves, or one call of a solver.
+
+    block = learner.choose()
+    ...  # solve with block.arm, within block.cap
+    learner.observe(Outcome(block.arm, block.ticket, work, solve, setup, seconds))
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from math import log10
+from typing import Any, NamedTuple
+
+FIXED_WORK = 1.0  # a solve's fixed costs, in decades of residual
+WORST_CHARGE = 20.0  # times its seconds, for an arm that got nowhere
+
+
+class Candidate(NamedTuple):
+    """An arm, and what is guessed about it before it is tried."""
+
+    name: str
+    cost: float = 1.0  # of a step, in any unit that all candidates share
+    # Arms that share a trait are relatives. Each trait comes with how much it may matter, as a
+    # standard deviation of the log cost: {"multigrid": 0.7, "3 sweeps": 0.1}.
+    traits: Mapping[str, float] = {}
+    setup: str = ""  # names a set-up that is kept across steps, and may be shared; else empty
+    setup_cost: float = 0.0  # once, as a multiple of the first arm's
+    warmup: int = 0  # steps before the arm shows its worth
+
+
+class Block(NamedTuple):
+    """Play `arm` for `steps` steps. Ticket 0 is the leader, outside any trial."""
+
+    ticket: int
+    arm: str
+    steps: int = 1
+    probability: float = 1.0
+    cap: float | None = None  # seconds for each unit of `work_asked`; then the leader finishes
+    setup_cap: float | None = None  # seconds
+
+
+class Outcome(NamedTuple):
+    """What a step cost."""
+
+    arm: str
+    ticket: int
+    work: float  # `work_asked`, summed over the step's solves
+    solve: float  # the arm's seconds without set-up; `projected_cost` where it did not converge
+    setup: float
+    seconds: float  # all that the step took, with any other solver that finished it
+    failed: bool = False  # another solver had to take over, which ends a block
+    unusable: bool = False  # the arm cannot work on these matrices at all
+    first_setup: bool = False  # the set-up was not a rebuild
+    warming: bool = False  # the arm was still in its `warmup`
+    steps: int = 1  # a stretch under the leader may be summed into one outcome
+
+
+def work_asked(initial: float, target: float) -> float:
+    """How hard a solve is: a fixed part, and the decades by which its residual must fall."""
+    if initial <= target:
+        return FIXED_WORK
+    return FIXED_WORK + (min(log10(initial / target), 16.0) if target > 0 else 16.0)
+
+
+def projected_cost(seconds: float, initial: float, reached: float, target: float) -> float:
+    """What an arm that stopped at `reached` would have needed, at its rate of convergence."""
+    asked = work_asked(initial, target) - FIXED_WORK
+    done = work_asked(initial, reached) - FIXED_WORK if reached > 0 else 0.0
+    return seconds * (min(max(asked / done, 1.0), WORST_CHARGE) if done > 0 else WORST_CHARGE)
+
+
+class Learner(ABC):
+    """Chooses arms for one sequence of similar systems."""
+
+    leader: str  # the best arm so far
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.tickets = 0
+        self._playing: Block | None = None
+        self._left = 0
+
+    @abstractmethod
+    def plan(self, ahead: int = 1) -> list[Block]:
+        """Blocks to play next, for a caller with none left that asks again in `ahead` steps."""
+
+    @abstractmethod
+    def _learn(self, outcome: Outcome) -> None: ...
+
+    @abstractmethod
+    def distribution(self) -> dict[str, float]:
+        """The probability of each arm that can be drawn."""
+
+    @abstractmethod
+    def export(self) -> dict[str, Any]:
+        """What was learned, as plain data for JSON or msgpack."""
+
+    @abstractmethod
+    def restore(self, state: Any, trusted: bool = True) -> None:
+        """Take in an `export`, as a mere hint unless it comes from the same problem and machine.
+
+        Raises ValueError if it is damaged.
+        """
+
+    @abstractmethod
+    def set_context(
+        self, regime: str, context: float = 0.0, candidates: Iterable[Candidate] | None = None
+    ) -> None:
+        """Name the kind of matrix that is being solved, place it in [0, 1], and revise guesses."""
+
+    def patience(self) -> int:
+        """Steps that may pass before the next `plan`."""
+        return 1
+
+    def abandon(self) -> None:
+        """The planned blocks are over or were lost, whether or not their outcomes came."""
+        self._left = 0
+
+    def observe(self, outcome: Outcome) -> None:
+        """Take in one step, in the order in which they were played."""
+        self.steps += outcome.steps
+        if outcome.failed:
+            self._left = 0
+        self._learn(outcome)
+
+    def choose(self) -> Block:
+        """The block that the next step belongs to, for a caller that observes every step at once."""
+        if self._left <= 0 or self._playing is None:
+            (self._playing,) = self.plan() or [Block(0, self.leader)]
+            self._left = self._playing.steps
+        self._left -= 1
+        return self._playing
+
+    def _ticket(self) -> int:
+        self.tickets += 1
+        return self.tickets

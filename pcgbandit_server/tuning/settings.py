@@ -1,0 +1,26 @@
+"""The default learner's constants. benchmarks/replay.py measures what each is worth."""
+
+from typing import NamedTuple
+
+
+class Settings(NamedTuple):
+    """Costs are compared as logarithms, so 0.1 is about 10 %."""
+
+    # Exploring may waste `credit` steps, then `share + boost / sqrt(step)` of the solve time.
+    credit: float = 2.0
+    share: float = 0.008
+    boost: float = 0.25
+    fee: float = 5e-4  # seconds that planning and judging one trial cost
+    horizon: int = 200  # steps that a run is assumed to go on for, at least
+
+    block: int = 3  # measured steps in a trial
+    after: int = 1  # the leader's steps after a trial that it is also compared with
+    cap: float = 3.0  # times the leader's seconds
+
+    loss_range: float = 0.3  # the log cost that Tsallis-INF sees as a loss of 1
+    memory: int = 300  # steps
+    dismissal: float = 0.5  # an arm this far behind the leader is no longer drawn
+    margin: float = 0.02  # by which an arm must beat the leader to replace it
+    drift: float = 0.06  # how far an estimate ages while the run grows e times longer
+    surprise: float = 0.3  # a change in the leader's cost that makes estimates stale
+    life: int = 100  # steps that a set-up is assumed to last, until rebuilds are seen
