@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from pcgbandit_server.cli import install
+from pcgbandit_server.cli import inspect, install
 from pcgbandit_server.errors import UserError
 
 
@@ -34,3 +34,5 @@ app = typer.Typer(
 
 app.command()(install.install)
 app.command()(install.env)
+app.command()(inspect.inspect)
+app.command()(inspect.suite)

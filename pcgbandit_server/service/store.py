@@ -42,6 +42,9 @@ class Run:
         """False for a job that is still running, and for one that was killed."""
         return bool(self.events and self.events[-1].get("end"))
 
+    def damaged(self, cause: str) -> UserError:
+        return damaged(self.folder, cause)
+
 
 def store_folder(case: str | os.PathLike[str]) -> Path:
     return Path(case) / "postProcessing" / "PCGBandit"

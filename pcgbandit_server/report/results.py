@@ -1,0 +1,151 @@
+"""A case's results, with all its runs merged. `loading.load` makes them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+DEFAULT_REGIONS = ("", "region0")
+
+
+class Stream(NamedTuple):
+    """The solves of one field under one fvSolution entry. `own` is the user's own solver."""
+
+    region: str
+    field: str
+    entry: str
+    own: str
+
+    @property
+    def label(self) -> str:
+        return self.field if self.region in DEFAULT_REGIONS else f"{self.region}/{self.field}"
+
+
+class Snapshot(NamedTuple):
+    """A bandit's distribution at one moment. `run` is an index into `Results.runs`."""
+
+    run: int
+    time: float
+    arms: list[str]
+    probabilities: list[float]
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    description: str
+    config: dict[str, Any]
+    probability: float
+    solves: int
+    seconds: float
+    """By the clock, with set-ups and with any other solver that finished a solve."""
+    setup_seconds: float
+    iterations: int
+    unfinished: int
+    """Solves in which the arm was stopped or failed."""
+    seconds_per_decade: float | None
+    """The arm's own cost of a tenfold drop in the residual, apart from its first set-up."""
+
+
+@dataclass(frozen=True)
+class Saving:
+    own_seconds: float
+    our_seconds: float
+    measured: bool
+    basis: str
+
+    @property
+    def seconds(self) -> float:
+        return self.own_seconds - self.our_seconds
+
+    @property
+    def speedup(self) -> float | None:
+        return self.own_seconds / self.our_seconds if self.our_seconds else None
+
+
+@dataclass(frozen=True, eq=False)
+class Bandit:
+    name: str
+    learning: bool
+    """False if the arm was pinned, or if no server answered."""
+    leader: Arm
+    arms: list[Arm]
+    streams: list[Stream]
+    statistics: dict[str, Any]
+    history: list[Snapshot]
+    records: np.ndarray
+    """Every solve, as in docs/formats.md. `arm` and `stream` index this bandit's lists."""
+    record_runs: np.ndarray
+    """For each record, an index into `Results.runs`."""
+    own_costs: np.ndarray | None
+    """For each record, the estimated seconds of the user's own solver."""
+    saving: Saving | None
+    pin: str | None
+    """The lines that pin the leader in fvSolution."""
+
+    @property
+    def solves(self) -> int:
+        return len(self.records)
+
+    @property
+    def seconds(self) -> float:
+        return sum(arm.seconds for arm in self.arms)
+
+    @property
+    def overhead_seconds(self) -> float:
+        return float(self.records["overhead"].sum(dtype=float))
+
+    @property
+    def used_arms(self) -> list[Arm]:
+        """The arms worth a row in a table: those that were played or are likely to be."""
+        return [a for a in self.arms if a.solves or a.probability >= 0.005 or a is self.leader]
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    name: str
+    application: str
+    ranks: int
+    isa: str
+    start_time: float
+    end_time: float
+    solves: int
+    ended: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What `pcgbandit compare` measured: solve seconds by contender, per step and per field."""
+
+    case: str
+    steps: dict[str, list[float]]
+    fields: dict[tuple[str, str], tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    case: Path
+    openfoam: bool
+    """False for the results of a `BanditSolver`."""
+    runs: list[RunSummary]
+    bandits: list[Bandit]
+    """The costliest first."""
+    saving: Saving | None
+    comparison: Comparison | None
+
+    @property
+    def solves(self) -> int:
+        return sum(bandit.solves for bandit in self.bandits)
+
+    @property
+    def seconds(self) -> float:
+        return sum(bandit.seconds for bandit in self.bandits)
+
+    @property
+    def ended(self) -> bool:
+        """False while the last run is going, and if it was killed."""
+        return self.runs[-1].ended
+
+    def bandit(self, name: str) -> Bandit:
+        return {bandit.name: bandit for bandit in self.bandits}[name]

@@ -1,0 +1,127 @@
+"""Tables for the terminal. Every name goes in as `Text`, so none is read as markup."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from . import wording
+from .loading import NoResults, load
+from .results import Arm, Bandit, Results
+from .suite import Suite
+from .wording import count, duration, percent, printable
+
+_SHOWN_ARMS = 10
+_WATCH_SHARE = 0.05  # of one core, so that watching does not slow the job
+
+
+def print_table(results: Results, console: Console | None = None, all_arms: bool = False) -> None:
+    console = console or Console()
+    console.print(_heading(results))
+    for bandit in results.bandits:
+        shown = bandit.arms if all_arms else bandit.used_arms[:_SHOWN_ARMS]
+        console.print(_section(bandit, shown))
+        console.print(_text(wording.winner(bandit)))
+        if len(results.bandits) > 1 and bandit.saving:
+            console.print(_text(wording.saved(bandit.saving)))
+        if bandit.pin and bandit.learning:
+            console.print("To pin it, add:")
+            for line in bandit.pin.splitlines():
+                console.print(_text(f"    {line}", "cyan"), soft_wrap=True)
+    if results.bandits:
+        console.print(Group("", _text(wording.saved(results.saving), "bold")))
+
+
+def watch(case: Path, each: Callable[[Results], None], console: Console | None = None) -> Results:
+    """Follow a case until its last run ends, calling `each` with every reading."""
+    console = console or Console()
+    shown = ""
+    with Live(console=console, auto_refresh=False, transient=True) as live:
+        while True:
+            started = time.process_time()
+            try:
+                results = load(case)
+            except NoResults:
+                heading = _text(f"Waiting for {case} to start. Ctrl-C stops watching.")
+                view: RenderableType = heading
+            else:
+                each(results)
+                if results.ended:
+                    return results
+                heading = _heading(results)
+                view = Group(heading, _overview(results, console.height))
+            if console.is_interactive:
+                live.update(view, refresh=True)
+            elif heading.plain != shown:
+                console.print(view)
+            shown = heading.plain
+            time.sleep(max(0.5, (time.process_time() - started) / _WATCH_SHARE))
+
+
+def print_suite(suite: Suite, console: Console | None = None) -> None:
+    console = console or Console()
+    table = _table("Case", *suite.contenders, "Speed-up", "Ahead from step")
+    for race in suite.races:
+        cells = [race.case, *(wording.race_time(race, name) for name in suite.contenders)]
+        table.add_row(*map(_text, [*cells, wording.factor(race.speedup), wording.ahead(race)]))
+    console.print(table, _text(wording.suite_verdict(suite)))
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(first, overflow="fold")
+    for name in others:
+        table.add_column(_text(name), justify="right", overflow="fold")
+    return table
+
+
+def _heading(results: Results) -> Text:
+    totals = f"{count(results.solves, 'solve')} in {duration(results.seconds)}"
+    return _text(f"{results.case}: {wording.status(results)}. {totals}.", "bold")
+
+
+def _section(bandit: Bandit, shown: list[Arm]) -> Group:
+    table = _table("Arm", "Probability", "Solves", "Cut short", "Time", "Per decade")
+    for arm in shown:
+        table.add_row(
+            _text(arm.name),
+            percent(arm.probability),
+            f"{arm.solves:,}",
+            f"{arm.unfinished:,}",
+            duration(arm.seconds),
+            duration(arm.seconds_per_decade),
+            style="green" if arm is bandit.leader else None,
+        )
+    names = {arm.name for arm in shown}
+    if rest := [arm for arm in bandit.arms if arm.name not in names]:
+        table.add_row(
+            count(len(rest), "other"),
+            percent(sum(arm.probability for arm in rest)),
+            f"{sum(arm.solves for arm in rest):,}",
+            f"{sum(arm.unfinished for arm in rest):,}",
+            duration(sum(arm.seconds for arm in rest)),
+            style="dim",
+        )
+    totals = f": {count(bandit.solves, 'solve')} in {duration(bandit.seconds)}"
+    return Group("", Text.assemble(_text(bandit.name, "bold"), totals), table)
+
+
+def _overview(results: Results, height: int) -> RenderableType:
+    """Each bandit's best arms if they fit on the screen, and otherwise a line for each."""
+    rows = min((height - 3) // max(len(results.bandits), 1) - 5, _SHOWN_ARMS)
+    if rows >= 3:
+        return Group(*(_section(b, b.used_arms[:rows]) for b in results.bandits))
+    table = _table("Bandit", "Leader", "Probability", "Solves", "Time")
+    for b in results.bandits:
+        numbers = [percent(b.leader.probability), f"{b.solves:,}", duration(b.seconds)]
+        table.add_row(_text(b.name), _text(b.leader.name), *numbers)
+    return table

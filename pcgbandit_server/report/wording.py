@@ -1,0 +1,128 @@
+"""Numbers and findings in plain words, for the terminal and the page alike."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+from pcgbandit_server.tuning.catalogue import ARMS, OWN
+
+from .results import DEFAULT_REGIONS, Arm, Bandit, Results, Saving, Stream
+from .suite import Race, Suite
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a name cannot steer a terminal or end a line."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    for unit, size, start in [("h", 3600, 7200), ("min", 60, 600), ("s", 1, 1), ("ms", 1e-3, 1e-3)]:
+        if abs(seconds) >= 0.9995 * start:
+            return f"{_three_digits(seconds / size)} {unit}"
+    return f"{_three_digits(seconds * 1e6)} µs" if seconds else "0 s"
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
+
+
+def percent(share: float) -> str:
+    return "<0.1 %" if 0 < share < 0.001 else f"{100 * share:.1f} %"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe(name: str, config: dict[str, Any], own: list[str], openfoam: bool) -> str:
+    if "description" in config:
+        return str(config["description"])
+    if name == OWN.name:
+        return f"your own solver ({', '.join(own)})" if own else "your own solver"
+    if openfoam and name in ARMS:
+        return ARMS[name].description
+    return ", ".join(f"{key} {_word(value)}" for key, value in config.items())
+
+
+def pin_lines(arm: Arm, streams: list[Stream]) -> str:
+    setting = f"arm {arm.name};"
+    if arm.name not in ARMS and arm.config:
+        keys = sorted(arm.config, key=lambda key: key != "method")
+        setting = "arm { " + "".join(f"{key} {_word(arm.config[key])}; " for key in keys) + "}"
+    files: dict[str, dict[str, None]] = defaultdict(dict)
+    for stream in streams:
+        region = "" if stream.region in DEFAULT_REGIONS else f"{stream.region}/"
+        entry = (stream.entry or stream.field).strip('"')
+        keyword = entry if re.fullmatch(r"[\w:-]+", entry) else f'"{entry}"'
+        files[f"system/{region}fvSolution"][keyword] = None
+    places = [f"// {file}, in {' and '.join(entries)}" for file, entries in files.items()]
+    return "\n".join(map(printable, [*places, setting]))
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def winner(bandit: Bandit) -> str:
+    leader = bandit.leader
+    what = f"{leader.name}: {leader.description}" if leader.description else leader.name
+    if not bandit.learning:
+        return f"Played {what}. Nothing was learned: the arm was pinned, or no server answered."
+    if leader.probability < 0.5:
+        return f"No clear winner yet. In the lead is {what}."
+    return f"The winner is {what}."
+
+
+def saved(saving: Saving | None) -> str:
+    if saving is None:
+        return (
+            "Time saved: unknown, as your own solver was not tried for long enough. "
+            "`pcgbandit compare` measures it."
+        )
+    how = "measured by" if saving.measured else "estimated from"
+    return (
+        f"Time {'saved' if saving.seconds >= 0 else 'lost'}: {duration(abs(saving.seconds))}, "
+        f"{how} {saving.basis}. Your own solver {'took' if saving.measured else 'might take'} "
+        f"{duration(saving.own_seconds)}, against {duration(saving.our_seconds)}."
+    )
+
+
+def status(results: Results) -> str:
+    last = results.runs[-1]
+    parts = [last.application] if last.application else []
+    parts += [count(last.ranks, "rank")] if last.ranks > 1 else []
+    parts += [count(len(results.runs), "run")] if len(results.runs) > 1 else []
+    state = "ended" if last.ended else "still running, or stopped,"
+    return ", ".join([*parts, f"{state} at time {last.end_time:g}"])
+
+
+def factor(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{_three_digits(ratio)}x"
+
+
+def race_time(race: Race, contender: str) -> str:
+    if contender in race.seconds or contender not in race.steps:
+        return duration(race.seconds.get(contender))
+    return "cut off"
+
+
+def ahead(race: Race) -> str:
+    if race.speedup is None:
+        return "-"
+    steps = max(map(len, race.steps.values()))
+    return f"{race.break_even:,} of {steps:,}" if race.break_even else "never"
+
+
+def suite_verdict(suite: Suite) -> str:
+    wins = sum(min(race.seconds.values()) == race.seconds.get(suite.ours) for race in suite.races)
+    verdict = f"{suite.ours} is fastest in {wins} of {count(len(suite.races), 'case')}."
+    if suite.speedup is None:
+        return verdict
+    return (
+        f"{verdict} Its speed-up over each case's fastest other contender is "
+        f"{factor(suite.speedup)} on the geometric mean."
+    )
