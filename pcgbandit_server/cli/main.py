@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from pcgbandit_server.cli import inspect, install
+from pcgbandit_server.cli import inspect, install, neural, relax, switch
 from pcgbandit_server.errors import UserError
 
 
@@ -34,5 +34,9 @@ app = typer.Typer(
 
 app.command()(install.install)
 app.command()(install.env)
+app.command()(switch.enable)
+app.command()(switch.disable)
 app.command()(inspect.inspect)
 app.command()(inspect.suite)
+app.command()(relax.relax)
+app.add_typer(neural.app, name="neural")

@@ -1,0 +1,1 @@
+"""The learner for SciPy systems: BanditSolver, Learning to Relax and FCG-NO."""
