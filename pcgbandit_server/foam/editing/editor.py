@@ -1,21 +1,21 @@
-"""Make resolved dictionaries hold given values, by the least text, and note each change."""
+"""Give resolved entries new values by the least text, and note each change so it can be undone."""
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import splice
-from pcgbandit_server.foam.editing.files import CaseFiles, Source
-from pcgbandit_server.foam.editing.resolve import Dictionary, Place, Value, case_of, resolve
-from pcgbandit_server.foam.editing.syntax import Block, Entry
+from pcgbandit_server.foam.editing.dictionary import Dictionary, Place, Value
+from pcgbandit_server.foam.editing.files import CaseFiles, Source, outside_error
+from pcgbandit_server.foam.editing.resolve import case_of, resolve
+from pcgbandit_server.foam.editing.syntax import Block, Entry, tokenize
 
 Keys = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """The entry written at `path` in `file` went from `old` (None: it was added) to `new`."""
 
     file: str
@@ -37,79 +37,102 @@ class Editor:
             self.files.write(source.path, splice.apply(source.text, splices))
         self._splices.clear()
 
-    def _edit(
-        self, source: Source, edit: splice.Splice, path: Keys, old: str | None, new: str
-    ) -> None:
+    def edit(self, source: Source, edit: splice.Splice) -> None:
         if not self.files.holds(source.path):
-            raise UserError(
-                f"{source.path} would have to change, but it lies outside the case "
-                f"{self.files.case}. Replace the link to it with a copy, and try again."
-            )
+            raise outside_error(source.path)
         self._splices[source].append(edit)
-        self.changes.append(Change(self.files.name(source.path), path, old, new))
 
     def replace(self, place: Place, value: str) -> None:
-        old = place.source.text[slice(*splice.value_span(place.entry))]
-        self._edit(place.source, splice.replace_value(place.entry, value), place.path, old, value)
+        source, path, entry = place
+        self.edit(source, splice.replace_value(entry, value))
+        old = source.text[slice(*splice.value_span(entry))]
+        self.changes.append(Change(self.files.name(source.path), path, old, value))
 
     def insert(
         self,
         source: Source,
-        path: Keys,
         block: Block,
+        path: Keys,
         key: str,
         value: str,
         after: Entry | None = None,
     ) -> None:
-        edit = splice.insert(source.text, block, key, value, after)
-        self._edit(source, edit, (*path, key.strip('"')), None, value)
+        self.edit(source, splice.insert(source.text, block, key, value, after))
+        change = Change(self.files.name(source.path), (*path, key.strip('"')), None, value)
+        self.changes.append(change)
 
     def append(self, file: Path, top: Dictionary, path: Keys, key: str, value: str) -> None:
         """Add an entry at the end of the dictionary at `path`, where it has the last word.
 
-        If that dictionary is written outside the case or not at all, write it in its parent:
+        If that dictionary is written outside the case or not at all, repeat it in its parent:
         OpenFOAM merges the two.
         """
         if not path:
             source = self.files.read(file)
-            return self.insert(source, (), source.root, key, value)
-        parent, node = at(top, path[:-1]), at(top, path)
-        place = node.places[-1] if isinstance(node, Dictionary) and node.places else None
-        if place and place.entry.block and self.files.holds(place.source.path):
-            return self.insert(place.source, place.path, place.entry.block, key, value)
-        quoted = isinstance(parent, Dictionary) and path[-1] in parent.patterns
-        ending = "" if value.startswith("{") or key.startswith("#") else ";"
-        name = f'"{path[-1]}"' if quoted else path[-1]
-        return self.append(file, top, path[:-1], name, f"{{ {key} {value}{ending} }}")
+            self.insert(source, source.root, (), key, value)
+        elif (place := self.own_place(at(top, path))) and place.entry.block:
+            self.insert(place.source, place.entry.block, place.path, key, value)
+        else:
+            parent = at(top, path[:-1])
+            quoted = isinstance(parent, Dictionary) and path[-1] in parent.patterns
+            name = f'"{path[-1]}"' if quoted else path[-1]
+            self.append(file, top, path[:-1], name, f"{{ {splice.written(key, value)} }}")
 
     def set(self, file: Path, top: Dictionary, path: Keys, value: str | None) -> None:
         """Move the entry at `path` towards `value`. A sub-dictionary is replaced, not merged."""
         node = at(top, path)
-        place = self._own_place(node)
-        if value is None:
-            if place:
-                self._edit(
-                    place.source,
-                    splice.remove(place.source.text, place.entry),
-                    place.path,
-                    None,
-                    "",
-                )
-            elif node:
-                self.append(file, top, path[:-1], "#remove", path[-1])
-        elif place:
+        place = self.own_place(node)
+        if value is None and place:
+            self.edit(place.source, splice.remove(place.source.text, place.entry))
+        elif value is not None and place and not self._merged(node):
             self.replace(place, value)
         else:
-            if isinstance(node, Dictionary) and value.startswith("{"):
+            if node and (value is None or isinstance(node, Dictionary)):
                 self.append(file, top, path[:-1], "#remove", path[-1])
-            self.append(file, top, path[:-1], path[-1], value)
+            if value is not None:
+                self.append(file, top, path[:-1], path[-1], value)
 
-    def _own_place(self, node: Value | Dictionary | None) -> Place | None:
+    @staticmethod
+    def _merged(node: Value | Dictionary | None) -> bool:
+        """Whether a dictionary holds more than its last block gives it."""
+        if not isinstance(node, Dictionary):
+            return False
+        bases = node.parent.bases if node.parent else []
+        key = node.places[-1].entry.name
+        return len(node.places) > 1 or any(
+            isinstance(base.entries.get(key), Dictionary) for base in bases
+        )
+
+    def own_place(self, node: Value | Dictionary | None) -> Place | None:
+        """Where `node` is written, if that is in the case and written for it alone."""
         if isinstance(node, Value):
             place = None if node.copied else node.place
         else:
             place = node.places[-1] if node and node.places else None
         return place if place and self.files.holds(place.source.path) else None
+
+    def undo(self, changes: list[Change]) -> None:
+        """Take back each change that still stands, wherever other edits have moved it."""
+        pending: set[tuple[str, Keys]] = set()
+        for change in reversed(changes):
+            # Changes within one solver entry may depend on each other; others go in one batch.
+            if (within := (change.file, change.path[:2])) in pending or len(change.path) < 3:
+                self.flush()
+                pending.clear()
+            pending.add(within)
+            if not (file := self.files.case / change.file).is_file():
+                continue
+            source = self.files.read(file)
+            standing = [
+                entry
+                for entry in source.root.find(change.path)
+                if same(source.text[slice(*splice.value_span(entry))], change.new)
+            ]
+            if standing and change.old is None:
+                self.edit(source, splice.remove(source.text, standing[-1]))
+            elif standing and change.old is not None:
+                self.edit(source, splice.replace_value(standing[-1], change.old))
+        self.flush()
 
 
 def at(top: Dictionary, path: Keys) -> Value | Dictionary | None:
@@ -118,6 +141,21 @@ def at(top: Dictionary, path: Keys) -> Value | Dictionary | None:
     for key in path:
         node = node.entries.get(key) if isinstance(node, Dictionary) else None
     return node
+
+
+def text_of(node: Value | Dictionary | None) -> str | None:
+    """A resolved value or dictionary as text that would give it again."""
+    if not isinstance(node, Dictionary):
+        return node.text if node else None
+    entries = [splice.written(key, text_of(child) or "") for key, child in node.entries.items()]
+    return " ".join(["{", *entries, "}"])
+
+
+def same(one: str | None, other: str | None) -> bool:
+    """Whether two texts differ only in white space and comments."""
+    if one is None or other is None or one == other:
+        return one == other
+    return [token.text for token in tokenize(one)] == [token.text for token in tokenize(other)]
 
 
 def set_entries(file: Path, entries: Mapping[str, str | None]) -> None:
@@ -130,9 +168,14 @@ def set_entries(file: Path, entries: Mapping[str, str | None]) -> None:
     editor = Editor(CaseFiles(case_of(file)))
     for path, value in entries.items():
         keys = tuple(key.strip('"') for key in path.split("/"))
-        editor.set(file, resolve(editor.files, file), keys, value)
-        editor.flush()
-        while value is None and at(top := resolve(editor.files, file), keys):
-            editor.set(file, top, keys, None)
+        skip = {"functions"} - {keys[0]}
+        top = resolve(editor.files, file, skip)
+        # Removing an entry can uncover an earlier one of the same name.
+        for _ in range(20):
+            editor.set(file, top, keys, value)
             editor.flush()
+            if value is not None or not at(top := resolve(editor.files, file, skip), keys):
+                break
+        else:
+            raise UserError(f"Cannot remove {path} from {file}. Remove it by hand.")
     editor.files.save()

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -50,10 +51,7 @@ class CaseFiles:
         """Stage a file's new text. Empty text stands for no file."""
         real = Path(os.path.realpath(path))
         if not self.holds(real):
-            raise UserError(
-                f"{path} would have to change, but it leads to {real}, outside the case. "
-                "Replace the link with a copy of that file and try again."
-            )
+            raise outside_error(real)
         if real not in self._saved:
             self._saved[real] = _read(real) if real.exists() else ""
         self._sources[real] = Source(real, text)
@@ -64,15 +62,15 @@ class CaseFiles:
         return [path for path in self._edited if self._sources[path].text != self._saved[path]]
 
     def diff(self) -> str:
-        lines = []
+        lines: list[str] = []
         for path in self.changed():
-            old, new = self._saved[path], self._sources[path].text
-            name = self.name(path)
-            for line in difflib.unified_diff(
-                old.splitlines(), new.splitlines(), f"a/{name}", f"b/{name}", lineterm=""
-            ):
-                lines.append(line + "\n")
-        return "".join(lines)
+            old, new = (
+                re.findall(r".*\n|.+", text)
+                for text in (self._saved[path], self._sources[path].text)
+            )
+            lines += difflib.unified_diff(old, new, f"a/{self.name(path)}", f"b/{self.name(path)}")
+        unended = "\n\\ No newline at end of file\n"
+        return "".join(line if line.endswith("\n") else line + unended for line in lines)
 
     def save(self, first: Path | None = None) -> None:
         """Write all new texts beside their files, then rename them into place in order."""
@@ -102,6 +100,13 @@ class CaseFiles:
         self._saved.update({path: self._sources[path].text for path in paths})
 
 
+def outside_error(path: Path) -> UserError:
+    return UserError(
+        f"{path} would have to change, but it lies outside the case, and others may use it. "
+        "Replace the link to it with a copy and try again. Nothing was written."
+    )
+
+
 def _read(path: Path) -> str:
     if not os.path.isfile(path):
         raise UserError(f"{path} is missing or is not a file. Check the case's path and links.")
@@ -118,6 +123,8 @@ def _stage(path: Path, text: str) -> Path:
     try:
         with open(descriptor, "wb") as file:
             file.write(text.encode(errors="surrogateescape"))
+            file.flush()
+            os.fsync(descriptor)
         if path.exists():
             shutil.copymode(path, name)
         else:

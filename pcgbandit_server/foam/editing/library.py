@@ -1,30 +1,100 @@
-"""The plugin's place in a case's `libs`."""
+"""The plugin's place in a case's `libs`, and whether OpenFOAM can load it."""
 
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam.editing import splice
+from pcgbandit_server.foam.editing.dictionary import Dictionary, Place, Value
 from pcgbandit_server.foam.editing.editor import Editor
 from pcgbandit_server.foam.editing.files import CaseFiles
-from pcgbandit_server.foam.editing.resolve import Value, resolve
+from pcgbandit_server.foam.editing.resolve import resolve
+from pcgbandit_server.foam.editing.syntax import Token
 
 NAME = "PCGBandit"
+CONTROL_DICT = "system/controlDict"
 
 
-def names_plugin(token: str) -> bool:
+def unsure(reason: str) -> UserError:
+    return UserError(
+        f"{reason}, so the effect of an edit cannot be known without running the case. "
+        "Nothing was written. Mend that, or edit by hand as docs/your-case.md shows."
+    )
+
+
+def _names_plugin(token: str) -> bool:
     return Path(token.strip('"')).stem.removeprefix("lib") == NAME
 
 
-def list_library(editor: Editor) -> None:
-    file = editor.files.case / "system/controlDict"
-    top = resolve(editor.files, file)
+def _read_libs(editor: Editor) -> tuple[Dictionary, Value | None]:
+    top = resolve(editor.files, editor.files.case / CONTROL_DICT, skip={"functions"})
     libs = top.entries.get("libs")
-    if not isinstance(libs, Value):
-        editor.append(file, top, (), "libs", f"({NAME})")
-    elif not any(map(names_plugin, libs.tokens)):
-        if libs.tokens[-1:] != (")",):
-            raise UserError(f"{libs.place}: libs is not a list. Write it as libs (...);")
-        editor.set(file, top, ("libs",), f"({' '.join([*libs.tokens[1:-1], NAME])})")
+    if isinstance(libs, Dictionary):
+        raise UserError(f"libs in {CONTROL_DICT} is not a list. Write it as libs (...);")
+    return top, libs
+
+
+def list_library(editor: Editor) -> bool:
+    """Add the plugin to the `libs` that counts, which is the last. False if it was there."""
+    file = editor.files.case / CONTROL_DICT
+    top, libs = _read_libs(editor)
+    if libs and any(map(_names_plugin, libs.tokens)) and not libs.doubt:
+        return False
+    if doubt := top.doubt or (libs.doubt if libs else ""):
+        raise unsure(doubt)
+    if not libs:
+        source = editor.files.read(file)
+        application = top.entries.get("application")
+        certain = isinstance(application, Value) and not application.doubt
+        after = next(source.root.find(["application"]), None) if certain else None
+        editor.insert(source, source.root, (), "libs", f"({NAME})", after)
+    elif "(" not in libs.tokens[:2] or libs.tokens[-1] != ")":
+        raise UserError(f"{libs.place}: libs is not a list. Write it as libs (...);")
+    elif (place := editor.own_place(libs)) and place.entry.values[-1].text == ")":
+        editor.replace(place, _with_plugin(place))
+    else:
+        names = libs.tokens[libs.tokens.index("(") + 1 : -1]
+        editor.set(file, top, ("libs",), f"({' '.join([*names, NAME])})")
     editor.flush()
+    libs = _read_libs(editor)[1]
+    if not libs or libs.doubt or NAME not in libs.tokens:
+        raise unsure(f"{file} overrides or removes its own libs")
+    return True
+
+
+def _with_plugin(place: Place) -> str:
+    text, values = place.source.text, place.entry.values
+    last = values[-2]
+    if last.text == "(":
+        addition = splice.Splice(last.end, last.end, NAME)
+    else:
+        addition = splice.extend_list(text, last, NAME)
+    edited = splice.apply(text, [*_recount(values, +1), addition])
+    return edited[values[0].start : values[-1].end + len(edited) - len(text)]
+
+
+def _recount(values: list[Token], change: int) -> list[splice.Splice]:
+    """A list may start with its length."""
+    size = values[0]
+    return (
+        [splice.Splice(size.start, size.end, str(int(size.text) + change))]
+        if size.text.isdigit()
+        else []
+    )
+
+
+def unlist_library(editor: Editor) -> None:
+    """Take the plugin out of a list that has changed since it was put in."""
+    place = editor.own_place(_read_libs(editor)[1])
+    if place and (ours := [token for token in place.entry.values if token.text == NAME]):
+        values = place.entry.values
+        for edit in [*_recount(values, -1), splice.remove(place.source.text, ours[-1])]:
+            editor.edit(place.source, edit)
+        editor.flush()
 
 
 def add_library(case: Path) -> None:
@@ -32,3 +102,42 @@ def add_library(case: Path) -> None:
     editor = Editor(CaseFiles(case))
     list_library(editor)
     editor.files.save()
+
+
+def load_failure(environment: Mapping[str, str]) -> str | None:
+    """Why the OpenFOAM of `environment` cannot load the plugin, or None if it can.
+
+    A solver only warns about such a library, and binds its symbols late. This probe fails, binds
+    them all at once, and runs in an empty folder, away from any code in the case.
+    """
+    probe = shutil.which("foamHasLibrary", path=environment.get("PATH", os.defpath))
+    if not probe:
+        return "OpenFOAM's foamHasLibrary is not on the PATH"
+    with tempfile.TemporaryDirectory() as empty:
+        result = subprocess.run(
+            [probe, "-verbose", NAME],
+            env={**environment, "LD_BIND_NOW": "1", "PWD": empty},
+            cwd=empty,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+    return (result.stderr + result.stdout).strip() or "no message" if result.returncode else None
+
+
+def check_library() -> list[str]:
+    """Install if need be, and fail unless the plugin loads. Returns advice about this shell."""
+    from pcgbandit_server.foam.install import ensure_installed
+
+    foam = ensure_installed()
+    if failure := load_failure(foam.environment):
+        raise UserError(
+            f"OpenFOAM cannot load {foam.library}:\n{failure}\n"
+            "Nothing was written. Run `pcgbandit doctor`."
+        )
+    if foam.environment != dict(os.environ) and load_failure(os.environ):
+        return [
+            "This shell cannot load the library yet. Use `pcgbandit run`, or run "
+            '`eval "$(pcgbandit env)"` before your solver.'
+        ]
+    return []

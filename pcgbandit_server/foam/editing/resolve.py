@@ -6,109 +6,23 @@ No code is run. A value that depends on `#calc`, `#eval`, `#codeStream` or a con
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+import subprocess
+from collections.abc import Collection
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam.editing.dictionary import Dictionary, Place, Value, matches
 from pcgbandit_server.foam.editing.files import CaseFiles, Source
-from pcgbandit_server.foam.editing.syntax import MAX_DEPTH, Block, Entry, Token, line_of
+from pcgbandit_server.foam.editing.syntax import MAX_DEPTH, MODES, Block, Token
 
 MAX_ITEMS = 1_000_000
 
-_MODES = {"#merge", "#overwrite", "#default", "#warn", "#error"}
 _KEEPING_MODES = {"default", "protect", "warn"}
 _INCLUDES = {"#include", "#sinclude", "#includeIfPresent", "#includeEtc", "#sincludeEtc"}
 _VARIABLE = re.compile(r"\$\{([^${}]*)\}|\$(\w[\w.:]*\w|\w)")
-
-
-class Place(NamedTuple):
-    """Where something is written: the entry, and the keys that lead to it in its own file."""
-
-    source: Source
-    path: tuple[str, ...]
-    entry: Entry
-
-    def __str__(self) -> str:
-        return f"{self.source.path}, line {line_of(self.source.text, self.entry.start)}"
-
-
-@dataclass(frozen=True)
-class Value:
-    tokens: tuple[str, ...]
-    place: Place
-    copied: bool = False
-    doubt: str = ""
-
-    @property
-    def text(self) -> str:
-        return " ".join(self.tokens)
-
-
-@dataclass(eq=False)
-class Dictionary:
-    """`places` are the blocks written for this very dictionary; `bases` those it copies from."""
-
-    parent: "Dictionary | None" = None
-    entries: "dict[str, Value | Dictionary]" = field(default_factory=dict)
-    patterns: list[str] = field(default_factory=list)
-    places: list[Place] = field(default_factory=list)
-    bases: "list[Dictionary]" = field(default_factory=list)
-    doubt: str = ""
-
-    def key_for(self, name: str) -> str | None:
-        """The key that answers to `name`: itself, or else the last pattern that matches it."""
-        if name in self.entries:
-            return name
-        return next((key for key in reversed(self.patterns) if matches(key, name)), None)
-
-    def get(self, path: str) -> "Value | Dictionary | None":
-        """What lies at a path such as `solvers/p/tolerance`."""
-        node: Value | Dictionary | None = self
-        for name in path.split("/"):
-            if not isinstance(node, Dictionary):
-                return None
-            if name == "..":
-                node = node.parent
-            elif name not in ("", "."):
-                node = node.entries.get(node.key_for(name) or "")
-        return node
-
-    def text(self, path: str, default: str = "") -> str:
-        """The value at `path`, with its tokens joined by spaces and a lone string unquoted."""
-        node = self.get(path)
-        if not isinstance(node, Value):
-            return default
-        return node.text.strip('"') if len(node.tokens) == 1 else node.text
-
-    def plain(self) -> dict[str, Any]:
-        """The same as nested dicts of text."""
-        return {
-            key: node.text if isinstance(node, Value) else node.plain()
-            for key, node in self.entries.items()
-        }
-
-    def dictionaries(self) -> "Iterator[tuple[str, Dictionary]]":
-        return ((key, node) for key, node in self.entries.items() if isinstance(node, Dictionary))
-
-    def remove(self, key: str) -> None:
-        del self.entries[key]
-        if key in self.patterns:
-            self.patterns.remove(key)
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except re.error as error:
-        raise UserError(f'The key "{pattern}" is no valid pattern: {error}. Mend it.') from error
-
-
-def matches(pattern: str, name: str) -> bool:
-    return _compiled(pattern).fullmatch(name) is not None
 
 
 def case_of(file: Path) -> Path:
@@ -123,23 +37,37 @@ def read_dictionary(file: Path) -> Dictionary:
     return resolve(CaseFiles(case_of(file)), file.absolute())
 
 
-def resolve(files: CaseFiles, file: Path) -> Dictionary:
+def resolve(files: CaseFiles, file: Path, skip: Collection[str] = ()) -> Dictionary:
+    """The meaning of `file`, with the top-level dictionaries named in `skip` left empty."""
     top = Dictionary()
     source = files.read(file)
-    _Resolver(files, top).fill(top, source.root, _Scope(source, (), file.parent, 0))
+    _Resolver(files, top, skip).fill(top, source.root, _Scope(source, (), file.parent, 0))
     return top
 
 
+@cache
+def _etc_file(name: str) -> str | None:
+    from pcgbandit_server.foam.openfoam import find_openfoam
+
+    foam = find_openfoam()
+    command = [str(foam.root / "bin/foamEtcFile"), "--", name]
+    found = subprocess.run(command, env=os.environ | foam.variables, capture_output=True, text=True)
+    return found.stdout.strip() or None
+
+
 class _Scope(NamedTuple):
+    """The text being read. `shared`: it is a fragment, included within a sub-dictionary."""
+
     source: Source
     path: tuple[str, ...]
     folder: Path
     depth: int
+    shared: bool = False
 
 
 class _Resolver:
-    def __init__(self, files: CaseFiles, top: Dictionary) -> None:
-        self.files, self.top = files, top
+    def __init__(self, files: CaseFiles, top: Dictionary, skip: Collection[str]) -> None:
+        self.files, self.top, self.skip = files, top, skip
         self.mode = "merge"
         self.conditions: list[str] = []
         self.items = 0
@@ -167,7 +95,7 @@ class _Resolver:
                 self.substitute(target, place)
             else:
                 self.define(target, place, scope, once or self.mode)
-            once = ""
+            once = entry.name[1:] if entry.name in MODES else ""
 
     def define(self, target: Dictionary, place: Place, scope: _Scope, mode: str) -> None:
         entry = place.entry
@@ -181,17 +109,24 @@ class _Resolver:
         if entry.block:
             node = Dictionary(target, places=[place])
             if entry.values:
-                # The old form, which names its type before the block, replaces and never merges.
                 kind = key if key in ("preconditioner", "smoother") else "solver"
                 node.entries[kind] = self.value(target, place)
-                mode = "overwrite" if mode == "merge" else mode
-            inner = scope._replace(path=place.path, depth=scope.depth + 1)
-            self.fill(node, entry.block, inner)
+            if target is not self.top or key not in self.skip:
+                inner = _Scope(scope.source, place.path, scope.folder, scope.depth + 1)
+                self.fill(node, entry.block, inner)
         else:
-            node = self.value(target, place)
+            node = replace(self.value(target, place), copied=scope.shared)
+        if self.doubt and isinstance(node, Dictionary) and (node.old_form or mode == "overwrite"):
+            node.doubt = self.doubt
         if key in target.entries and mode in _KEEPING_MODES:
             return
-        self.add(target, key, entry.key.kind == "string", node, mode != "overwrite")
+        self.add(
+            target,
+            key,
+            entry.key.kind == "string" and "/" not in entry.name,
+            node,
+            mode != "overwrite",
+        )
 
     def descend(self, target: Dictionary, names: list[str]) -> Dictionary:
         for name in names:
@@ -208,7 +143,12 @@ class _Resolver:
         self, target: Dictionary, key: str, pattern: bool, node: Value | Dictionary, merge: bool
     ) -> None:
         old = target.entries.get(key)
-        if merge and isinstance(old, Dictionary) and isinstance(node, Dictionary):
+        if (
+            merge
+            and isinstance(old, Dictionary)
+            and isinstance(node, Dictionary)
+            and not (old.old_form or node.old_form)
+        ):
             for name, child in node.entries.items():
                 self.add(old, name, name in node.patterns, child, merge)
             old.places += node.places
@@ -227,7 +167,7 @@ class _Resolver:
         tokens: list[str] = []
         doubt = self.doubt
         for token in place.entry.values:
-            found = self.look_up(token.text, target) if token.kind == "macro" else None
+            found = self.look_up(token.text, target, False) if token.kind == "macro" else None
             if isinstance(found, Value):
                 tokens += found.tokens
                 doubt = doubt or found.doubt
@@ -239,16 +179,29 @@ class _Resolver:
         return Value(tuple(tokens), place, doubt=doubt)
 
     def substitute(self, target: Dictionary, place: Place) -> None:
-        found = self.look_up(place.entry.name, target)
-        if isinstance(found, Dictionary):
-            copy = self.copy(found, place, 0)
+        macro = place.entry.name
+        if self.macro_name(macro, target) is not None:
+            self.inherit(target, self.look_up(macro, target, True), place)
+            return
+        # As in ${_${FOAM_EXECUTABLE}}: any dictionary whose name fits may be the one copied.
+        fits = ".*".join(map(re.escape, _VARIABLE.split(macro[2:-1])[::3]))
+        self.conditions.append(f"{place} depends on {macro}")
+        scope: Dictionary | None = target
+        while scope:
+            for key, candidate in list(scope.dictionaries()):
+                if matches(fits, key):
+                    self.inherit(target, candidate, place)
+            scope = scope.parent
+        self.conditions.pop()
+
+    def inherit(self, target: Dictionary, base: Value | Dictionary | None, place: Place) -> None:
+        if isinstance(base, Dictionary):
+            copy = self.copy(base, place, 0)
             for key, node in copy.entries.items():
                 if key not in target.entries or self.mode not in _KEEPING_MODES:
                     self.add(target, key, key in copy.patterns, node, True)
-            target.bases.append(found)
-            target.doubt = target.doubt or found.doubt
-        elif self.macro_name(place.entry.name, target) is None:
-            target.doubt = f"{place} depends on {place.entry.name}"
+            target.bases.append(base)
+            target.doubt = target.doubt or base.doubt
 
     def copy(self, original: Dictionary, place: Place, depth: int) -> Dictionary:
         self.spend(len(original.entries), place, depth)
@@ -264,32 +217,26 @@ class _Resolver:
     def macro_name(self, macro: str, scope: Dictionary) -> str | None:
         return self.expand_text(macro[2:-1], scope) if macro.startswith("${") else macro[1:]
 
-    def look_up(self, macro: str, scope: Dictionary) -> Value | Dictionary | None:
+    def look_up(self, macro: str, scope: Dictionary, patterns: bool) -> Value | Dictionary | None:
         name = self.macro_name(macro, scope)
-        return self.search(name, scope) if name else None
+        return self.search(name, scope, patterns) if name else None
 
-    def search(self, name: str, scope: Dictionary | None) -> Value | Dictionary | None:
+    def search(
+        self, name: str, scope: Dictionary | None, patterns: bool
+    ) -> Value | Dictionary | None:
         if scope and "/" in name:
-            return (self.top if name[0] == "/" else scope).get(name)
+            return (self.top if name[0] == "/" else scope).get(name, patterns)
         if name[:1] in (":", "^"):
-            return self.dotted(name[1:], self.top)
+            return _dotted(name[1:], self.top, patterns)
         if name.startswith("."):
             for _ in range(len(name) - len(name.lstrip(".")) - 1):
                 scope = scope and scope.parent
-            return scope and self.dotted(name.lstrip("."), scope)
+            return scope and _dotted(name.lstrip("."), scope, patterns)
         while scope:
-            if found := self.dotted(name, scope):
+            if found := _dotted(name, scope, patterns):
                 return found
             scope = scope.parent
         return None
-
-    def dotted(self, name: str, scope: Dictionary) -> Value | Dictionary | None:
-        """Dots part scopes, but they also occur in keys such as alpha.water."""
-        for dot in re.finditer(r"\.", name):
-            inner = scope.get(name[: dot.start()])
-            if isinstance(inner, Dictionary) and (found := self.dotted(name[dot.end() :], inner)):
-                return found
-        return scope.get(name) if name else None
 
     def expand_text(self, text: str, scope: Dictionary) -> str | None:
         """`text` with its variables filled in, or None if one of them is unknown."""
@@ -297,7 +244,7 @@ class _Resolver:
             if not (match := _VARIABLE.search(text)):
                 return text
             name = match[1] or match[2] or ""
-            found = self.search(name, scope)
+            found = self.search(name, scope, False)
             if isinstance(found, Value):
                 value = None if found.doubt else found.text.strip('"')
             else:
@@ -318,13 +265,14 @@ class _Resolver:
             self.include(target, place, scope)
         elif name == "#remove":
             self.remove(target, arguments)
+            target.doubt = target.doubt or self.doubt
         elif name == "#inputMode":
             self.mode = arguments[0].text
         elif name in ("#if", "#ifeq"):
             self.conditions.append(f"{place} depends on {name}")
         elif name == "#endif":
             self.conditions = self.conditions[:-1]
-        elif name not in ("#else", "#elif", "#message"):
+        elif name not in ("#else", "#elif", "#message", *MODES):
             target.doubt = f"{place} depends on {name}"
 
     def remove(self, target: Dictionary, arguments: list[Token]) -> None:
@@ -336,14 +284,23 @@ class _Resolver:
     def include(self, target: Dictionary, place: Place, scope: _Scope) -> None:
         directive, written = place.entry.name, place.entry.values[0].unquoted
         name = self.expand_text(written, target)
-        if name is None or directive.endswith("Etc"):
-            target.doubt = f"{place} includes {written}, which cannot be found"
-            return
+        if name and directive.endswith("Etc"):
+            name = _etc_file(name) or ""
         for tag, folder in (("case", ""), ("system", "system"), ("constant", "constant")):
-            name = name.replace(f"<{tag}>", str(self.files.case / folder))
-        file = scope.folder / os.path.expanduser(name)
+            name = name and name.replace(f"<{tag}>", str(self.files.case / folder))
+        file = scope.folder / os.path.expanduser(name or "")
         if os.path.isfile(file):
             source = self.files.read(file)
-            self.fill(target, source.root, _Scope(source, (), file.parent, scope.depth + 1))
-        elif directive == "#include":
+            inner = _Scope(source, (), file.parent, scope.depth + 1, target is not self.top)
+            self.fill(target, source.root, inner)
+        elif name is None or directive in ("#include", "#includeEtc"):
             target.doubt = f"{place} includes {written}, which cannot be found"
+
+
+def _dotted(name: str, scope: Dictionary, patterns: bool) -> Value | Dictionary | None:
+    """A dot parts scopes after the name of a dictionary; otherwise it is part of a key."""
+    for dot in re.finditer(r"(?<=.)\.", name):
+        inner = scope.get(name[: dot.start()], patterns)
+        if isinstance(inner, Dictionary):
+            return _dotted(name[dot.end() :], inner, patterns) if dot.end() < len(name) else None
+    return scope.get(name, patterns) if name else None

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pcgbandit_server.foam.editing.syntax import Block, Entry
+from pcgbandit_server.foam.editing.syntax import Block, Entry, Token
 
 _REST_OF_LINE = re.compile(r"(?:[ \t;]|/\*[^\n]*?\*/)*+(?://[^\r\n]*)?(?=\r?\n|\Z)")
+_BLANK_TO_LINE_END = re.compile(r"[ \t]*(?=\r?\n|\Z)")
 
 
 class Splice(NamedTuple):
@@ -38,23 +39,41 @@ def replace_value(entry: Entry, value: str) -> Splice:
     if value.startswith("{"):
         return Splice(start, entry.end, value)
     if entry.block and not entry.values:
-        return Splice(start, end, f" {value};")
+        return Splice(start, end, f"{value};" if start > entry.key.end else f" {value};")
     return Splice(start, end, value if entry.values else f" {value}")
 
 
 def insert(text: str, block: Block, key: str, value: str, after: Entry | None = None) -> Splice:
     """Add an entry after another, by default the last, and lay it out like its neighbours."""
     after = after or (block.entries[-1] if block.entries else None)
-    ending = "" if value.startswith("{") or key.startswith("#") else ";"
-    rest = after and _REST_OF_LINE.match(text, after.end)
-    if not after or not rest:
-        position = after.end if after else block.start
-        return Splice(position, position, f" {key} {value}{ending}")
-    before = text[text.rfind("\n", 0, after.start) + 1 : after.start]
+    if after and (
+        line := _line_after(text, after, written(key, value, _value_column(text, block)))
+    ):
+        return line
+    position = after.end if after else block.start
+    return Splice(position, position, " " + written(key, value))
+
+
+def extend_list(text: str, last: Token, item: str) -> Splice:
+    """Add an item after the last of a list, on a line of its own if that one has one."""
+    alone = not text[text.rfind("\n", 0, last.start) + 1 : last.start].strip(" \t")
+    return (alone and _line_after(text, last, item)) or Splice(last.end, last.end, f" {item}")
+
+
+def _line_after(text: str, previous: Entry | Token, line: str) -> Splice | None:
+    """A new line with the indent and line end of `previous`, if nothing follows that on its own."""
+    if not (rest := _REST_OF_LINE.match(text, previous.end)):
+        return None
+    before = text[text.rfind("\n", 0, previous.start) + 1 : previous.start]
     indent = before[: len(before) - len(before.lstrip(" \t"))]
-    newline = "\r\n" if text[: text.find("\n", after.end) + 1 or None].count("\r\n") else "\n"
-    line = f"{key} ".ljust(_value_column(text, block)) + value + ending
+    line_end = text.rfind("\n", 0, rest.end() + 2)
+    newline = "\r\n" if line_end > 0 and text[line_end - 1] == "\r" else "\n"
     return Splice(rest.end(), rest.end(), newline + indent + line)
+
+
+def written(key: str, value: str, column: int = 0) -> str:
+    ending = "" if value.startswith("{") or key.startswith("#") else ";"
+    return f"{key} ".ljust(column) + value + ending
 
 
 def _value_column(text: str, block: Block) -> int:
@@ -66,10 +85,10 @@ def _value_column(text: str, block: Block) -> int:
     return 0
 
 
-def remove(text: str, entry: Entry) -> Splice:
+def remove(text: str, entry: Entry | Token) -> Splice:
     """Take an entry out, and its line too if nothing else is on it."""
     line = text.rfind("\n", 0, entry.start)
     alone = not text[line + 1 : entry.start].strip(" \t")
-    if line >= 0 and alone and text[entry.end : entry.end + 1] in ("", "\r", "\n"):
-        return Splice(line - text.endswith("\r", 0, line), entry.end, "")
+    if line >= 0 and alone and (blank := _BLANK_TO_LINE_END.match(text, entry.end)):
+        return Splice(line - text.endswith("\r", 0, line), blank.end(), "")
     return Splice(entry.start - text.endswith(" ", 0, entry.start), entry.end, "")

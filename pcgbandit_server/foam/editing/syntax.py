@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pcgbandit_server.errors import UserError
 
 MAX_DEPTH = 100
+MODES = {"#merge", "#overwrite", "#default", "#warn", "#error"}
 
 _TOKEN = re.compile(
     r"""(?:[\s\ufeff]+|//[^\n]*|/\*.*?\*/)*+
@@ -29,7 +30,7 @@ _TOKEN = re.compile(
 _WORD_TAIL = re.compile(r'[()]|[^\s";(){}/]+')
 _BRACES = re.compile(r"[{}]")
 _CLOSERS = {"(": ")", "{": "}"}
-_BARE_DIRECTIVES = {"#else", "#endif"}
+_BARE_DIRECTIVES = {"#else", "#endif", *MODES}
 _LINE_DIRECTIVES = {"#if", "#elif", "#ifeq"}
 
 
@@ -163,7 +164,7 @@ class _Parser:
 
     def entry(self, key: Token, depth: int) -> Entry:
         if key.kind == "directive":
-            return self.ended(key, self.arguments(key), None)
+            return Entry(key, self.arguments(key), None, self.peek(-1).end)
         if key.text == "(":
             self.index -= 1
             return self.ended(key, self.group(), None)

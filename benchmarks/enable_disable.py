@@ -1,0 +1,220 @@
+"""Check `enable` and `disable` on every installed tutorial, and on the fvSolution files under
+any folders given. OpenFOAM's own `foamDictionary -expand` says what each file means.
+
+foamDictionary runs any #calc or #codeStream in these files: give only folders that you trust.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam.editing import disable, enable
+from pcgbandit_server.foam.install import ensure_toolchain
+
+Tree = dict[str, Any]
+Environment = dict[str, str]
+
+CONTROL_DICT = """FoamFile { version 2.0; format ascii; class dictionary; object controlDict; }
+application pimpleFoam;
+"""
+SELECTIONS: list[list[str]] = [[], ["U"], ["p_rgh"], ["p"]]
+
+
+def expand(case: Path, file: Path, environment: Environment) -> Tree:
+    """A file as OpenFOAM reads it. The plain output is parsed here, apart from the code on test."""
+    result = subprocess.run(
+        ["foamDictionary", "-expand", "-precision", "17", file.relative_to(case)],
+        cwd=case,
+        env=environment | {"PWD": str(case)},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    if result.returncode:
+        raise RuntimeError(f"foamDictionary cannot read {file}: {result.stderr[-400:]}")
+    found = re.findall(
+        r'//[^\n]*|/\*.*?\*/|(#\{.*?#\}|"(?:[^"\\]|\\.)*"|[;{}]|[^\s;{}"]+)', result.stdout, re.S
+    )
+    return _tree(filter(None, found))
+
+
+def _tree(tokens: Iterator[str]) -> Tree:
+    tree: Tree = {}
+    words: list[str] = []
+    for token in tokens:
+        if token == "}":
+            break
+        if token == "{":
+            old_form = {"solver": " ".join(words[1:])} if words[1:] else {}
+            tree[words[0] if words else f"item {len(tree)}"] = old_form | _tree(tokens)
+        elif token != ";":
+            words.append(token)
+            continue
+        elif words:
+            tree[words[0]] = " ".join(words[1:])
+        words = []
+    return tree
+
+
+def entry_for(solvers: Tree, name: str) -> Tree:
+    patterns = [key for key in solvers if key[0] == '"' and re.fullmatch(key[1:-1], name)]
+    return (
+        solvers.get(name) or solvers.get(f'"{name}"') or (solvers[patterns[-1]] if patterns else {})
+    )
+
+
+def own_solvers(entry: Tree) -> set[str]:
+    """What the plugin takes the former solver to be, on symmetric and asymmetric matrices."""
+    if "ownSolver" in entry:
+        return {entry["ownSolver"]}
+    if "preconditioner" in entry or "smoother" not in entry:
+        return {"PCG"}  # PCG takes only symmetric ones.
+    if "nSweeps" in entry:
+        return {"smoothSolver"}
+    return {"GAMG", "smoothSolver"} if entry["smoother"] == "symGaussSeidel" else {"GAMG"}
+
+
+def check_solution(before: Tree, after: Tree, fields: list[str]) -> int:
+    """Assert that just the right entries were switched, and nothing else. Returns their number."""
+    old, new = before.get("solvers", {}), after.get("solvers", {})
+    assert before | {"solvers": None} == after | {"solvers": None}, "changed outside solvers"
+    named = [field + end for field in fields for end in ("", "Final")]
+    assert old.keys() <= new.keys() <= {*old, *named}, "entries were added or lost"
+    if fields:
+        words = {
+            word.removesuffix("Final")
+            for word in re.findall(r"[A-Za-z]\w*(?:\.\w+)*", " ".join(old))
+        }
+        names = {word + end for word in {*words, *fields} for end in ("", "Final")}
+        pairs = {name: (entry_for(old, name), entry_for(new, name)) for name in names}
+    else:
+        pairs = {key: (old[key], new[key]) for key in old}
+    switched = 0
+    for name, (was, now) in pairs.items():
+        solver = was.get("solver", "").strip('"') if isinstance(was, dict) else ""
+        able = solver not in ("", "diagonal", "PCGBandit") and was.get("type") != "coupled"
+        if able and (name in named if fields else solver in ("PCG", "GAMG")):
+            ours = {"solver": "PCGBandit", "ownSolver": solver}
+            assert was | ours == {"ownSolver": solver} | now, f"{name}: {was} became {now}"
+            assert own_solvers(now) == {solver}, f"{name} no longer tells that it had {solver}"
+            switched += 1
+        else:
+            assert was == now, f"{name}: {was} became {now}"
+    return switched
+
+
+def check_control(before: Tree, after: Tree) -> None:
+    def libraries(tree: Tree) -> list[str]:
+        return re.findall(r"[^\s()]+", tree.get("libs", "").partition("(")[2])
+
+    assert libraries(after) == [*libraries(before), "PCGBandit"], f"libs became {after.get('libs')}"
+    assert before | {"libs": None} == after | {"libs": None}, "controlDict changed outside libs"
+
+
+def snapshot(folder: Path) -> dict[str, object]:
+    """Every file's bytes and mode, and every link's target."""
+    paths = [
+        Path(root, name) for root, folders, files in os.walk(folder) for name in folders + files
+    ]
+    return {
+        str(path.relative_to(folder)): os.readlink(path)
+        if path.is_symlink()
+        else (path.is_file() and path.read_bytes(), path.stat().st_mode)
+        for path in paths
+    }
+
+
+def check_case(case: Path, environment: Environment, selections: list[list[str]]) -> Counter[str]:
+    """Enable, check and disable a scratch case once for each selection of fields."""
+    control, solutions = case / "system/controlDict", sorted(case.glob("system/**/fvSolution"))
+    before = {file: expand(case, file, environment) for file in [control, *solutions]}
+    original = snapshot(case)
+    counts: Counter[str] = Counter({"fvSolution files": len(solutions)})
+    for fields in selections:
+        try:
+            enable(case, fields)
+        except UserError as error:
+            assert snapshot(case) == original, "refused, but wrote"
+            if "Choose with" not in str(error) and "iterative solver" not in str(error):
+                raise
+            # The refusal is right only if there was nothing to switch.
+            for file in solutions:
+                check_solution(before[file], before[file], fields)
+            counts["cases with no PCG or GAMG"] += not fields
+            continue
+        if not counts["controlDicts"]:
+            check_control(before[control], expand(case, control, environment))
+            counts["controlDicts"] += 1
+        for file in solutions:
+            switched = check_solution(before[file], expand(case, file, environment), fields)
+            counts["entries switched by --fields" if fields else "entries switched"] += switched
+        enabled = snapshot(case)
+        enable(case, fields)
+        assert snapshot(case) == enabled, "a second enable changed something"
+        disable(case)
+        assert snapshot(case) == original, "disable did not restore the bytes"
+        counts["round trips"] += 1
+    return counts
+
+
+def find_samples(folder: Path) -> list[Path]:
+    """Whole cases, and fvSolution files that are templates or belong to no case."""
+    samples = set()
+    for file in folder.rglob("fvSolution*"):
+        cases = [system.parent for system in file.parents if system.name == "system"]
+        whole = cases and file.name == "fvSolution" and (cases[0] / "system/controlDict").exists()
+        if file.is_file():
+            samples.add(cases[0] if whole else file)
+    return sorted(samples)
+
+
+def stage(sample: Path, case: Path) -> None:
+    """Make a scratch case of a sample. Links that would leave it become copies."""
+    if sample.is_file():
+        shutil.copytree(sample.parent, case / "system", ignore=shutil.ignore_patterns("fvSolution"))
+        shutil.copyfile(sample, case / "system/fvSolution")
+        (case / "system/controlDict").write_text(CONTROL_DICT)
+        return
+    bulky = shutil.ignore_patterns("polyMesh", "triSurface", "geometry", "boundaryData")
+    shutil.copytree(sample, case, symlinks=True, ignore=bulky)
+    for link in case.glob("system/**/*"):
+        if link.is_symlink() and not link.resolve().is_relative_to(case):
+            link.unlink()
+            shutil.copyfile(sample / link.relative_to(case), link)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--no-tutorials", action="store_true", help="check only the folders")
+    options = parser.parse_args()
+    foam = ensure_toolchain()
+    folders = options.folders if options.no_tutorials else [foam.tutorials, *options.folders]
+    totals: Counter[str] = Counter()
+    start = time.perf_counter()
+    for sample in (sample for folder in folders for sample in find_samples(folder.absolute())):
+        with tempfile.TemporaryDirectory() as scratch:
+            case = Path(scratch).resolve() / "case"
+            try:
+                stage(sample, case)
+                totals += check_case(case, foam.environment, SELECTIONS)
+            except (AssertionError, RuntimeError, UserError) as error:
+                print(f"FAILED {sample}: {error}", flush=True)
+                totals["failures"] += 1
+    for name, count in {"failures": 0, **totals}.items():
+        print(f"{count:6} {name}")
+    print(f"{time.perf_counter() - start:6.0f} seconds")
+    raise SystemExit(1 if totals["failures"] or not totals else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""What `disable` needs to know. It lives in system/, which cleaning spares and cloning copies."""
+
+import json
+from dataclasses import dataclass, field
+
+from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam.editing.editor import Change
+from pcgbandit_server.foam.editing.files import CaseFiles
+
+RECORD = "system/PCGBandit.undo.json"
+FORMAT = 1
+
+
+@dataclass
+class Record:
+    """`changes` are edits of text. `former` holds the values that they displaced, by file, solver
+    entry and key. `by_hand` lists entries that named PCGBandit before its library was listed."""
+
+    changes: list[Change] = field(default_factory=list)
+    former: dict[str, dict[str, dict[str, str | None]]] = field(default_factory=dict)
+    by_hand: dict[str, list[str]] = field(default_factory=dict)
+
+    def write(self, files: CaseFiles) -> None:
+        changes = [change._asdict() for change in self.changes]
+        content = {"format": FORMAT, **vars(self), "changes": changes}
+        files.write(files.case / RECORD, json.dumps(content, indent=1) + "\n")
+
+
+def read_record(files: CaseFiles) -> Record | None:
+    path = files.case / RECORD
+    if not path.exists():
+        return None
+    try:
+        content = json.loads(files.read(path).text)
+        if content["format"] != FORMAT:
+            raise UserError(
+                f"{path} has format {content['format']}, and this version reads {FORMAT}. "
+                "Use the pcgbandit that wrote it."
+            )
+        return Record(
+            [
+                Change(
+                    _text(item["file"]),
+                    _keys(item["path"]),
+                    _optional(item["old"]),
+                    _text(item["new"]),
+                )
+                for item in content["changes"]
+            ],
+            {
+                file: {
+                    name: {key: _optional(text) for key, text in settings.items()}
+                    for name, settings in entries.items()
+                }
+                for file, entries in content["former"].items()
+            },
+            {file: list(map(_text, names)) for file, names in content["by_hand"].items()},
+        )
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise UserError(
+            f"{path} is damaged ({error}). Restore it from a backup, or delete it and set each "
+            "solver back by hand."
+        ) from error
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{value!r} is not text")
+    return value
+
+
+def _optional(value: object) -> str | None:
+    return None if value is None else _text(value)
+
+
+def _keys(path: list[object]) -> tuple[str, ...]:
+    return (_text(path[0]), *map(_text, path[1:]))
