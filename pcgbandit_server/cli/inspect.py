@@ -69,7 +69,7 @@ def suite(
     ] = None,
 ) -> None:
     """Sum up several compared cases: speed-ups and break-even steps."""
-    ranked = report.rank_contenders(report.read_timings(folders))
+    ranked = report.rank_contenders(report.read_timings(folders), cut_off=())
     report.print_suite(ranked)
     if html:
         report.write_suite_page(ranked, html)

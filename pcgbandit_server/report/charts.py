@@ -44,7 +44,7 @@ STYLE = {
     "legend.frameon": False,
 }
 _COLUMNS = 400
-_DOTS_PER_ARM = 2000
+_DOTS_A_CHART, _DOTS_A_CASE, _FEWEST_DOTS = 2500, 10_000, 30
 
 
 class BanditCharts:
@@ -61,6 +61,7 @@ class BanditCharts:
         self._span = (self._starts[0], end if end > self._starts[0] else self._starts[0] + 1)
         self._label = "Simulated time" if results.openfoam else "System"
         self._label += " (runs laid end to end)" if max(offsets) > 1e-6 * abs(end) else ""
+        self._most_dots = min(_DOTS_A_CHART, _DOTS_A_CASE // max(len(results.bandits), 1))
         self._usual: dict[str, str] = {}
         self.colours = {bandit.name: self._colours(bandit) for bandit in results.bandits}
 
@@ -96,6 +97,8 @@ class BanditCharts:
             colors=[*colours.values(), OTHERS],
             step="post",
             linewidth=0,
+            antialiased=False,
+            rasterized=True,
         )
         axes.set_ylim(0, 1)
         axes.yaxis.set_major_formatter(PercentFormatter(1, symbol=" %"))
@@ -128,12 +131,13 @@ class BanditCharts:
         groups = {colours[a.name]: [i] for i, a in enumerate(bandit.arms) if a.name in colours}
         groups[OTHERS] = [i for i, arm in enumerate(bandit.arms) if arm.name not in colours]
         for colour, members in groups.items():
-            own = _thinned(rows[np.isin(places[rows], members)], _DOTS_PER_ARM)
+            own = rows[np.isin(places[rows], members)]
+            own = _thinned(own, _FEWEST_DOTS + self._most_dots * len(own) // max(len(rows), 1))
             short = records["status"][own] != Status.CONVERGED
             size = 2.2 if len(own) > 200 else 3.5
             for part, marker, marker_size in [(own[~short], "o", size), (own[short], "x", 4.5)]:
-                style = {"color": colour, "ms": marker_size, "mew": 1.2 if marker == "x" else 0}
-                axes.plot(self._times(bandit, part), values[part], marker, rasterized=True, **style)
+                [dots] = axes.plot(self._times(bandit, part), values[part], marker, color=colour)
+                dots.set(ms=marker_size, mew=1.2 if marker == "x" else 0, rasterized=True)
         low, high = (values[rows].min(), values[rows].max()) if len(rows) else (1, 1)
         _log_axis(axes, "y", float(low) / 1.3, float(high) * 1.3)
         self._time_axis(axes, margin=0.015)
@@ -157,7 +161,7 @@ def comparison(axes: Axes, measured: Comparison) -> None:
     if step := break_even_step(measured.steps[OWN], measured.steps[OURS]):
         axes.axvline(step, color=INK, ls=":", lw=0.8, label=f"Ahead from step {step:,}")
     axes.set_xlabel("Time step")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True))
     _cumulative_axis(axes)
 
 
@@ -170,8 +174,8 @@ def performance_profile(axes: Axes, suite: Suite) -> None:
     end = 1.25 * max(1.6, *(ratio for ratios in profiles.values() for ratio in ratios))
     for name, colour in contender_colours(suite).items():
         shares = np.arange(len(profiles[name]) + 1) / len(suite.races)
-        style = {"lw": 2.6 if name == suite.ours else 1.6, "color": colour, "clip_on": False}
-        axes.step([1, *profiles[name], end], [*shares, shares[-1]], where="post", **style)
+        [line] = axes.step([1, *profiles[name], end], [*shares, shares[-1]], where="post")
+        line.set(color=colour, linewidth=2.6 if name == suite.ours else 1.6, clip_on=False)
     _log_axis(axes, "x", 1, end)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
     axes.set(xlabel="Solve time, relative to the fastest contender", ylim=(0, 1.03))
@@ -194,7 +198,7 @@ def break_even(axes: Axes, suite: Suite, race: Race) -> None:
         axes.plot(race.break_even, 1, "o", color=INK)
     _log_axis(axes, "y", low / 1.25, high * 1.25)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=True))
     axes.set_xlabel("Time step")
 
 

@@ -82,11 +82,13 @@ def _check_values(run: Run) -> None:
 
 
 def _summary(run: Run) -> RunSummary:
-    start = float(run.header.get("startTime", 0))
+    start, ranks = run.header.get("startTime", 0.0), run.header.get("ranks", 1)
+    if not isinstance(start, int | float) or not isinstance(ranks, int):
+        raise run.damaged("its first event is malformed")
     return RunSummary(
         name=run.name,
         application=str(run.header.get("application", "")),
-        ranks=run.header.get("ranks", 1),
+        ranks=ranks,
         isa=str(run.header.get("isa", "")),
         start_time=start,
         end_time=float(run.solves["time"][-1]) if len(run.solves) else start,

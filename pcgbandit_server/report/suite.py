@@ -1,7 +1,7 @@
 """Contenders over several cases: performance profiles and break-even steps."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -29,7 +29,7 @@ def break_even_step(own: Series, ours: Series) -> int | None:
 
 @dataclass(frozen=True, eq=False)
 class Race:
-    """One case. A contender with fewer steps than the others was cut off, and has no total."""
+    """One case. A contender that was cut off has steps, but no total in `seconds`."""
 
     case: str
     steps: dict[str, np.ndarray]
@@ -63,22 +63,37 @@ class Suite:
         )
 
 
-def rank_contenders(timings: Timings, ours: str = OURS) -> Suite:
-    """`timings` is {case: {contender: solve seconds in each step}}."""
+def rank_contenders(
+    timings: Timings, ours: str = OURS, cut_off: Collection[tuple[str, str]] | None = None
+) -> Suite:
+    """`timings` is {case: {contender: solve seconds in each step}}.
+
+    `cut_off` lists the (case, contender) pairs that did not finish. By default they are those with
+    under 90 % of the case's most steps: adaptive time steps make whole runs differ a little.
+    """
     if not timings:
         raise UserError("The suite has no cases. Give at least one.")
     contenders = dict.fromkeys([ours, *(name for case in timings.values() for name in case)])
-    return Suite(ours, list(contenders), [_race(case, timings[case], ours) for case in timings])
+    if cut_off is None:
+        cut_off = {
+            (case, name)
+            for case, steps in timings.items()
+            for name in steps
+            if len(steps[name]) < 0.9 * max(map(len, steps.values()))
+        }
+    races = [_race(case, timings[case], ours, cut_off) for case in timings]
+    return Suite(ours, list(contenders), races)
 
 
-def _race(case: str, timings: Mapping[str, Series], ours: str) -> Race:
+def _race(
+    case: str, timings: Mapping[str, Series], ours: str, cut_off: Collection[tuple[str, str]]
+) -> Race:
     if ours not in timings:
         raise UserError(f"Case {case} has no contender {ours}, only: {', '.join(timings)}.")
     steps = {name: np.asarray(series, float) for name, series in timings.items()}
-    length = max(map(len, steps.values()))
-    seconds = {name: float(series.sum()) for name, series in steps.items() if len(series) == length}
+    seconds = {name: float(steps[name].sum()) for name in steps if (case, name) not in cut_off}
     valid = all((np.isfinite(series) & (series >= 0)).all() for series in steps.values())
-    if not valid or not all(seconds.values()):
+    if not (valid and seconds and all(seconds.values())):
         raise UserError(f"Case {case} has a contender without valid solve times. Time it again.")
     rival = min(seconds.keys() - {ours}, key=lambda name: (seconds[name], name), default=None)
     if rival is None or ours not in seconds:

@@ -66,6 +66,7 @@ def watch(case: Path, each: Callable[[Results], None], console: Console | None =
 def print_suite(suite: Suite, console: Console | None = None) -> None:
     console = console or Console()
     table = _table("Case", *suite.contenders, "Speed-up", "Ahead from step")
+    table.columns[0].min_width = min(24, max(len(race.case) for race in suite.races))
     for race in suite.races:
         cells = [race.case, *(wording.race_time(race, name) for name in suite.contenders)]
         table.add_row(*map(_text, [*cells, wording.factor(race.speedup), wording.ahead(race)]))

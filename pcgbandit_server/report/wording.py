@@ -113,8 +113,7 @@ def race_time(race: Race, contender: str) -> str:
 def ahead(race: Race) -> str:
     if race.speedup is None:
         return "-"
-    steps = max(map(len, race.steps.values()))
-    return f"{race.break_even:,} of {steps:,}" if race.break_even else "never"
+    return f"{race.break_even:,}" if race.break_even else "never"
 
 
 def suite_verdict(suite: Suite) -> str:
