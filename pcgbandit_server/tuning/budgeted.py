@@ -34,7 +34,7 @@ class Trial:
 
 
 class BudgetedLearner(Learner):
-    """Starts on `first` (or the first candidate). `fallback` is the arm that is known to be safe."""
+    """Starts on `first` (or the first candidate). `fallback` is an arm known to be safe."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class BudgetedLearner(Learner):
         self._drawn: tuple[int, Estimate, float] | None = None  # step, arm, probability
         self._review = 0  # the step at which to plan again
         self._failures = 0.0  # the leader's, as a fading share of its steps
-        self._lead(self.arms[first] if first in self.arms else next(iter(self.arms.values())))
+        self._lead(self.arms.get(first or "") or next(iter(self.arms.values())))
 
     # ---- Choosing
 
@@ -85,6 +85,9 @@ class BudgetedLearner(Learner):
             elif balance - self.budget.reserve(step_cost) >= price:
                 return [self._start(arm, probability, step_cost, balance)]
         return []
+
+    def waiting(self) -> bool:
+        return self.trial is not None
 
     def patience(self) -> int:
         if self.trial:
@@ -123,7 +126,9 @@ class BudgetedLearner(Learner):
         for arm in self.arms.values():
             if arm is self._leader or not arm.usable:
                 continue
-            if arm.admitted and arm.level is not None:
+            if arm.level is None:
+                arm.level = level
+            if arm.admitted:
                 arm.admitted = abs(level - arm.level) < self.settings.surprise
             if arm.admitted:
                 continue
@@ -181,10 +186,8 @@ class BudgetedLearner(Learner):
             arrived = not trial.outcomes and candidate.setup != self._leader.candidate.setup
             self.yardstick.add_setup(outcome, candidate, arrived)
             trial.outcomes.append(outcome)
-            if outcome.failed or len(trial.outcomes) >= trial.block.steps + 1:
-                self.abandon()
-            elif len(trial.outcomes) >= trial.block.steps and not self.settings.after:
-                self.abandon()
+            if outcome.failed or len(trial.outcomes) >= trial.block.steps + self.settings.after:
+                self._judge(trial)
         elif outcome.arm == self.leader:
             self._follow_leader(outcome)
 
@@ -201,13 +204,11 @@ class BudgetedLearner(Learner):
         elif trial and trial.outcomes:
             trial.after += [] if outcome.warming else [rate]
             if outcome.warming or len(trial.after) >= self.settings.after:
-                self.abandon()
+                self._judge(trial)
 
     def abandon(self) -> None:
-        super().abandon()
-        trial, self.trial = self.trial, None
-        if trial and trial.outcomes:
-            self._judge(trial)
+        if self.trial and not self.trial.outcomes:
+            self.trial = None
 
     def _judge(self, trial: Trial) -> None:
         """Charge the budget, and turn the trial into an estimate of its arm's cost."""
@@ -219,7 +220,7 @@ class BudgetedLearner(Learner):
         spent = sum(outcome.seconds - shared * outcome.setup for outcome in outcomes)
         self.budget.earn(expected, self.steps)
         self.budget.wasted += max(spent - expected, 0) + self.settings.fee
-        self._review = 0
+        self.trial, self._review = None, 0
         if outcomes[-1].unusable:
             arm.usable = arm.admitted = False
             return
@@ -343,7 +344,7 @@ class BudgetedLearner(Learner):
 
 
 def expected_excess(mean: float, doubt: float) -> float:
-    """The mean of `max(x, 0)` for a logistic `x`, whose tails allow for guesses that are far off."""
+    """The mean of `max(x, 0)` for a logistic `x`, whose tails allow for bad guesses."""
     scale = 0.55 * doubt
     if abs(mean) >= 30 * scale:
         return max(mean, 0.0)

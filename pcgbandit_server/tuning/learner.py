@@ -113,9 +113,12 @@ class Learner(ABC):
         """Steps that may pass before the next `plan`."""
         return 1
 
-    def abandon(self) -> None:
-        """The planned blocks are over or were lost, whether or not their outcomes came."""
-        self._left = 0
+    def waiting(self) -> bool:
+        """Whether nothing more can be planned until outcomes arrive."""
+        return False
+
+    def abandon(self) -> None:  # noqa: B027
+        """Nothing planned is left to play, so a block without an outcome by now was lost."""
 
     def observe(self, outcome: Outcome) -> None:
         """Take in one step, in the order in which they were played."""
@@ -125,7 +128,7 @@ class Learner(ABC):
         self._learn(outcome)
 
     def choose(self) -> Block:
-        """The block that the next step belongs to, for a caller that observes every step at once."""
+        """The next step's block, for a caller that observes each step before the next."""
         if self._left <= 0 or self._playing is None:
             (self._playing,) = self.plan() or [Block(0, self.leader)]
             self._left = self._playing.steps

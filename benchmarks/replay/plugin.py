@@ -1,0 +1,167 @@
+"""The plugin's side of the protocol, with a trace in place of the solves."""
+
+import random
+from collections import deque
+from collections.abc import Callable
+from math import log10
+
+import msgpack
+
+from pcgbandit_server.service.core import Core
+from pcgbandit_server.service.records import FIRST_SETUP, HISTORY_FILLING, RECORD, Record, Status
+from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS, METHODS
+from pcgbandit_server.tuning.priors import setup_name
+
+from .trace import Trace
+
+SERVER_START = 0.05  # seconds before the first reply
+WALL = 3.0  # a step's time over its solves'
+STALE = 10  # steps after which an unused set-up is built again
+
+
+class SimulatedPlugin:
+    """A reply takes effect one step after its report, or at once under `deterministic`.
+
+    An arm costs what it cost in its own pinned run. On top of that it pays for its set-up on
+    arrival, costs what its twin without history does while the history fills, and obeys caps.
+    """
+
+    def __init__(self, trace: Trace, controls: dict | None = None, seed: int = 0, **hello) -> None:
+        self.trace, self.controls = trace, controls or {}
+        self.job = random.Random(repr((seed, hello))).randbytes(16).hex()
+        self.hello = {"ranks": 1, "isa": "avx2", "methods": list(METHODS), "case": "0" * 32}
+        self.hello |= {"seed": seed, "group": None, "state": None, "warmStart": None} | hello
+        count = 1 + max(stream for solves in trace.asked for stream, _, _ in solves)
+        self.streams = [self._stream(id) for id in range(count)]
+        self.queues: list[deque] = [deque() for _ in self.streams]
+        self.leaders = [FAST_ARMS[0].name] * count
+        if self.controls.get("arms") == "paper":
+            self.leaders = ["DIC"] * count
+        self.ids = {name: id for id, name in enumerate(trace.solve)}
+        self.clock, self.due, self.step = 0.0, SERVER_START, 0
+        self.sequence = self.answered = self.history = 0
+        self.greet, self.reply, self.saved = True, None, None
+        self.records: list[bytes] = []
+        self.statistics: list[dict] = []
+        self.used: dict[str, int] = {}  # the step in which a set-up was last used
+        self.costs: list[float] = []  # by step
+        self.leading: list[str] = []  # by step
+        self.replies: list[dict] = []
+
+    def _stream(self, id: int) -> dict:
+        stream = {"id": id, "key": f"p/{id}", "region": "region0", "field": "p", "entry": f"p{id}"}
+        stream |= {"symmetric": True, "tolerance": 1e-7, "relTol": 0.0 if id else 0.01}
+        return stream | {"own": self.trace.own, "controls": self.controls}
+
+    def run(self, server: Callable[[bytes], bytes], steps: int | None = None) -> "SimulatedPlugin":
+        """Play `steps` more steps, or else all the rest and say goodbye."""
+        for _ in range(len(self.trace.asked) - self.step if steps is None else steps):
+            self.take()
+            if self.step and self.clock >= self.due:
+                self.reply = server(self.report())
+                if self.controls.get("deterministic"):
+                    self.take()
+            self.play()
+        if steps is None:
+            self.take()
+            self.reply = server(self.report(bye=True))
+            self.take()
+        return self
+
+    def report(self, **extra) -> bytes:
+        """The next report."""
+        self.sequence += 1
+        report = {"protocol": 1, "job": self.job, "sequence": self.sequence}
+        report |= {"answered": self.answered, "solves": b"".join(self.records[-16384:])}
+        report["queued"] = [sum(block["steps"] for block in queue) for queue in self.queues]
+        if self.greet:
+            arms = [{"id": id, "name": name, "config": {}} for name, id in self.ids.items()]
+            report |= {"hello": self.hello, "streams": self.streams, "arms": arms}
+        if self.statistics:
+            report["statistics"] = self.statistics[-1:]
+        self.greet, self.records, self.statistics = False, [], []
+        return msgpack.packb(report | extra)
+
+    def take(self) -> None:
+        """Act on `reply`, if there is one."""
+        if self.reply is None:
+            return
+        reply, self.reply = msgpack.unpackb(self.reply), None
+        self.replies.append(reply)
+        self.answered, self.greet = reply["sequence"], reply.get("resend", False)
+        self.due = self.clock + reply.get("interval", 0)
+        if self.greet:
+            self.hello["state"] = self.saved
+            self.statistics = [self.latest]
+        self.saved = reply.get("save", {}).get("learner", self.saved)
+        for plan in reply.get("plans", ()):
+            self.leaders[plan["stream"]] = plan["leader"]
+            self.queues[plan["stream"]].extend(dict(block) for block in plan["blocks"])
+
+    def play(self) -> None:
+        """One time step."""
+        if self.step in self.trace.statistics:
+            self.latest = {"stream": 0} | self.trace.statistics[self.step]
+            self.statistics.append(self.latest)
+        if self.controls.get("deterministic"):
+            self.due = 0.0
+        blocks = [queue[0] if queue else None for queue in self.queues]
+        cost, solves = 0.0, self.trace.asked[self.step]
+        for index, (stream, initial, target) in enumerate(solves):
+            block = blocks[stream]
+            record = self._solve(index, stream, initial, target, block)
+            self.records.append(RECORD.pack(*record))
+            cost += record.seconds
+            if record.status:
+                block["steps"], blocks[stream] = 0, None
+        for stream in {stream for stream, _, _ in solves}:
+            queue = self.queues[stream]
+            if queue:
+                queue[0]["steps"] -= 1
+                if queue[0]["steps"] <= 0 and queue.popleft()["cap"]:
+                    self.due = 0.0
+        playing = [self.leaders[0], *(block["arm"] for block in blocks if block)]
+        self.history = self.history + 1 if any(map(_history, playing)) else 0
+        self.costs.append(cost)
+        self.leading.append(self.leaders[0])
+        self.clock += WALL * cost
+        self.step += 1
+
+    def _solve(self, index, stream, initial, target, block) -> Record:
+        trace, step, leader = self.trace, self.step, self.leaders[stream]
+        arm = block["arm"] if block else leader
+        flags, twin = 0, arm
+        if self.history < _history(arm):
+            flags |= HISTORY_FILLING
+            config = ARMS[arm].config | {"history": 0}
+            twin = next((name for name in trace.solve if ARMS[name].config == config), arm)
+        solve, setup = trace.solve[twin][step][index], trace.rebuild[twin][step][index]
+        kept = setup_name(ARMS[arm])
+        if (kept or arm) not in self.used:
+            setup, flags = trace.build[arm], flags | FIRST_SETUP
+        elif kept and step - self.used[kept] > STALE:
+            setup = trace.build[arm]
+        self.used[kept or arm] = step
+
+        status, reached, rest = Status.CONVERGED, target, 0.0
+        if block and block["cap"] and initial > target:
+            allowed = block["cap"][0] + block["cap"][1] * log10(initial / target)
+            if solve > allowed:
+                done, solve, status = allowed / solve, allowed, Status.CAPPED
+                reached = initial * (target / initial) ** done
+                rest = (1 - 0.8 * done) * trace.solve[leader][step][index]
+        ticket, probability = (block["ticket"], block["probability"]) if block else (0, 1.0)
+        return Record(
+            *(step, step, stream, self.ids[arm], ticket, probability, initial, target, reached),
+            *(target, 1, setup, solve, setup + solve + rest, 0.0, status, flags),
+        )
+
+
+def _history(arm: str) -> int:
+    return int(ARMS[arm].config.get("history", 0))
+
+
+def replay(trace: Trace, controls: dict | None = None, seed: int = 0, **hello) -> SimulatedPlugin:
+    """A whole run against a server of its own."""
+    plugin = SimulatedPlugin(trace, controls, seed, **hello)
+    return plugin.run(Core(clock=lambda: plugin.clock).handle)

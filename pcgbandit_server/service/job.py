@@ -1,0 +1,221 @@
+"""One run of a solver, as the server sees it: its streams, its bandits and the pace of reports."""
+
+from typing import Any
+
+from ..tuning.catalogue import ARMS
+from ..tuning.priors import Statistics
+from ..tuning.selection import select_arms
+from . import memory
+from .limits import Limits
+from .memory import Memory
+from .messages import Refused
+from .outcomes import outcomes
+from .tuner import Tuner, bandit_name, signature
+
+# Reports are spaced by this many seconds of solving, or this share of all so far if that is less.
+SPACING, EARLY_SPACING = 0.04, 0.1
+LONGEST_INTERVAL = 2.0  # seconds
+SAVE_SECONDS = 30.0  # of solving
+
+
+class Undeclared(Exception):
+    """A report names a stream or an arm whose declaration never arrived."""
+
+
+class Job:
+    """Answers one job's checked reports."""
+
+    def __init__(self, name: str, hello: dict[str, Any], limits: Limits, now: float) -> None:
+        self.name, self.limits = name, limits
+        self.hello = {key: hello.get(key) for key in ("ranks", "isa", "methods", "seed", "group")}
+        self.tuners: dict[str, Tuner] = {}  # by signature
+        self.tuner_of: dict[int, Tuner] = {}  # by stream
+        self.streams: dict[int, dict[str, Any]] = {}
+        self.arms: dict[int, str] = {}
+        self.sequence = 0
+        self.heard = now
+        self.step_wall = self.step_solve = 0.0  # seconds of a time step: in all, and in solves
+        self.solved = self.solved_at_save = 0.0
+        self.reply: dict[str, Any] = {}  # the one being put together
+        self.state = self._opened(hello.get("state"), own=True)
+        self.warm_start = self._opened(hello.get("warmStart"), own=False)
+
+    def _note(self, text: str) -> None:
+        self.reply.setdefault("notes", []).append(text)
+
+    def _opened(self, stored: bytes | None, own: bool) -> Memory:
+        try:
+            found = memory.checked(memory.opened(stored)) if stored else {}
+        except ValueError as error:
+            self._damaged(error, own)
+            return {}
+        return dict(list(found.items())[-self.limits.bandits :])
+
+    def _damaged(self, error: ValueError, own: bool) -> None:
+        if own:
+            self.reply["damaged"] = True
+        else:
+            self._note(f"warmStart is ignored, because {error}")
+
+    def answer(self, report: dict[str, Any], group: Memory | None, now: float) -> dict[str, Any]:
+        """The reply's optional keys. `group` is read and written."""
+        news = self._declare(report)
+        try:
+            found, active, steps = outcomes(report.get("solves", b""), self.tuner_of, self.arms)
+        except KeyError as error:
+            raise Undeclared from error
+        if group is not None:
+            self._consult(group)
+        solved = 0.0
+        for tuner, outcome in found:
+            tuner.learner.observe(outcome)
+            solved += outcome.seconds
+        if steps:
+            self.step_wall, self.step_solve = (now - self.heard) / steps, solved / steps
+        self.solved += solved
+
+        answered = report.get("answered", 0)
+        if answered < self.sequence:  # a reply may have been lost
+            news = True
+            for tuner in self.tuners.values():
+                tuner.told = {}
+        self.sequence, self.heard = report["sequence"], now
+        reply, self.reply = self.reply, {}
+        if not report.get("bye"):
+            self._plan(reply, active, report.get("queued", []), answered)
+        self._record(reply, group, always=news or bool(report.get("bye")))
+        return reply
+
+    # ---- Declarations
+
+    def _declare(self, report: dict[str, Any]) -> bool:
+        """Take in arms, streams and statistics, and say whether the job or a stream is new."""
+        for arm in report.get("arms", ()):
+            self.arms[arm["id"]] = arm["name"]
+        statistics = {
+            item["stream"]: Statistics(**{key: item[key] for key in item if key != "stream"})
+            for item in report.get("statistics", ())
+        }
+        fresh = [s for s in report.get("streams", ()) if s != self.streams.get(s["id"])]
+        for stream in fresh:
+            if stream["id"] in self.streams:
+                raise Refused(f"stream {stream['id']} was declared in two ways")
+            tuner = self.tuners.get(signature(stream))
+            tuner = tuner or self._new_tuner(stream, statistics.get(stream["id"]))
+            tuner.streams[stream["id"]] = stream["key"]
+            self.streams[stream["id"]], self.tuner_of[stream["id"]] = stream, tuner
+        for id, item in statistics.items():
+            if id not in self.streams:
+                raise Undeclared
+            tuner = self.tuner_of[id]
+            if all(self.streams[id][key] == tuner.example[key] for key in ("region", "field")):
+                first = not tuner.regimes
+                tuner.see(item)
+                if first:
+                    self._recall(tuner)
+        return bool(fresh) or "hello" in report
+
+    def _new_tuner(self, stream: dict[str, Any], statistics: Statistics | None) -> Tuner:
+        if len(self.tuners) >= self.limits.bandits:
+            raise Refused(f"a job may have at most {self.limits.bandits} bandits")
+        name = bandit_name(stream)
+        taken = {tuner.name for tuner in self.tuners.values()}
+        if name in taken and not stream["symmetric"]:
+            name += " (asymmetric)"
+        if name in taken:
+            name += f" ({len(taken) + 1})"
+
+        methods = {"own", *self.hello["methods"]}
+        try:
+            arms = select_arms(stream["controls"], stream["symmetric"], methods, self.limits.arms)
+        except ValueError as error:
+            self._note(f"{name} keeps its own solver, because {error}")
+            arms = [ARMS["own"]]
+        seed = self.hello["seed"]
+        if seed is None:
+            seed = 0 if stream["controls"].get("deterministic") else self.name
+        tuner = Tuner(name, stream, arms, statistics, self.hello, str(seed))
+        self.tuners[tuner.signature] = tuner
+        if statistics:
+            self._recall(tuner)
+        return tuner
+
+    def _recall(self, tuner: Tuner) -> None:
+        """Resume, or else start warm. A repeatable run must not depend on the one before it."""
+        own = tuner.signature in self.state and not tuner.deterministic
+        entry = (self.state if own else self.warm_start).get(tuner.signature)
+        try:
+            if entry:
+                tuner.restore(entry)
+                self._note(
+                    f"{tuner.name} starts from what {'this' if own else 'another'} case learned"
+                )
+            elif self.warm_start:
+                self._note(f"the warmStart case has no bandit like {tuner.name}")
+        except ValueError as error:
+            self._damaged(error, own)
+
+    def _consult(self, group: Memory) -> None:
+        for tuner in self.tuners.values():
+            entry = group.get(tuner.signature)
+            if entry and entry is not tuner.shared and tuner.regimes and not tuner.deterministic:
+                tuner.shared = entry
+                try:
+                    tuner.restore(entry)
+                except ValueError:
+                    del group[tuner.signature]
+
+    # ---- The reply
+
+    def _plan(
+        self, reply: dict[str, Any], active: set[int], queued: list[int], answered: int
+    ) -> None:
+        tuners = self.tuners.values()
+        if any(tuner.deterministic for tuner in tuners):
+            spacing = 0.0
+        else:
+            spacing = min(SPACING, EARLY_SPACING * self.solved) / max(self.step_solve, 1e-5)
+        plans, wait = [], 100.0
+        for tuner in tuners:
+            learner = tuner.learner
+            ahead = 1 if tuner.deterministic else 3 + 2 * int(min(spacing, 500))
+            for plan in tuner.plans(active, queued, ahead, self.sequence, answered):
+                plans.append(plan)
+                for name in (plan["leader"], *(block["arm"] for block in plan["blocks"])):
+                    reply.setdefault("arms", {})[name] = tuner.arms[name].config
+            if not active.isdisjoint(tuner.streams):
+                wait = min(wait, max(learner.patience(), 0 if learner.waiting() else spacing))
+        if plans:
+            reply["plans"] = plans
+        if spacing:
+            reply["interval"] = min((wait - 0.5) * self.step_wall * (wait > 1), LONGEST_INTERVAL)
+        else:
+            reply["interval"] = 0.0
+
+    def _record(self, reply: dict[str, Any], group: Memory | None, always: bool) -> None:
+        """Add distributions and the state when they are due, and tell the group what is new."""
+        tuners = self.tuners.values()
+        shown = [tuner for tuner in tuners if always or tuner.due(tuner.shown, 0.05, 3, 200)]
+        if shown or always:
+            reply["bandits"] = [tuner.show() for tuner in shown]
+        if group is not None:
+            for tuner in shown:
+                room = tuner.signature in group or len(group) < self.limits.bandits
+                if room and tuner.learner.steps and not tuner.deterministic:
+                    group[tuner.signature] = tuner.shared = tuner.export()
+
+        overdue = self.solved - self.solved_at_save > SAVE_SECONDS
+        if not (always or overdue or any(t.due(t.saved, 0.25, 20, 1000) for t in tuners)):
+            return
+        self.solved_at_save = self.solved
+        choices: dict[str, str] = {}
+        for tuner in tuners:
+            leader = tuner.learner.leader
+            tuner.saved = (tuner.learner.steps, leader)
+            if tuner.regimes:
+                self.state.pop(tuner.signature, None)
+                self.state[tuner.signature] = tuner.export()
+            choices |= dict.fromkeys(tuner.streams.values(), leader)
+            reply.setdefault("arms", {})[leader] = tuner.arms[leader].config
+        self.state = dict(list(self.state.items())[-self.limits.bandits :])
+        reply["save"] = {"choices": choices, "learner": memory.pack(self.state)}
