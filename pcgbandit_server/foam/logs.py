@@ -3,15 +3,18 @@
 import os
 from pathlib import Path
 
-TAIL_BYTES = 16_384
+TAIL_BYTES = 65_536
+
+
+def end_of(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+        return file.read().decode(errors="replace")
 
 
 def tail(log: Path, lines: int = 20) -> str:
     """Return the end of `log` for an error message, without the frames of a stack trace."""
-    with log.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
-        text = file.read().decode(errors="replace")
-    kept = [line for line in text.splitlines() if line.strip() and not _is_frame(line)]
+    kept = [line for line in end_of(log).splitlines() if line.strip() and not _is_frame(line)]
     return f"The end of {log}:\n" + "\n".join(f"    {line}" for line in kept[-lines:])
 
 

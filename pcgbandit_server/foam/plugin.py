@@ -19,13 +19,13 @@ from pcgbandit_server.foam.toolchain import Toolchain
 LIBRARY = "libPCGBandit.so"
 
 
-def sources() -> dict[str, bytes]:
+def sources(root: Path | None = None) -> dict[str, bytes]:
     """Every file of a build, by relative path."""
-    if not (bundled("openfoam_plugin") / "Make/files").exists():  # TEMPORARY
+    root = root or bundled("openfoam_plugin")
+    if not (root / "Make/files").exists():  # TEMPORARY
         return {}
     from pcgbandit_server.tuning.catalogue import plugin_table
 
-    root = bundled("openfoam_plugin")
     files = {
         str(file.relative_to(root)): file.read_bytes()
         for file in sorted(root.rglob("*"))

@@ -1,0 +1,71 @@
+"""Decomposes a case, and starts its solver on several ranks."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from pcgbandit_server.foam import layout
+from pcgbandit_server.foam.editing import read_dictionary, set_entries
+from pcgbandit_server.foam.home import locked
+from pcgbandit_server.foam.install import Installation
+from pcgbandit_server.foam.process import Outcome, execute
+
+HEADER = "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"
+SCHEDULERS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "HYDRA_HOST_FILE")
+ONE_MACHINE = {"UCX_TLS": "self,sm", "HYDRA_LAUNCHER": "fork", "HYDRA_IFACE": "lo"}
+# MPICH spins while it waits, so ranks that share a core would each waste their whole time slice.
+YIELD = """
+#include <dlfcn.h>
+#include <sched.h>
+extern "C" unsigned ucp_worker_progress(void* worker) {
+    static auto real = (unsigned (*)(void*))dlsym(RTLD_NEXT, "ucp_worker_progress");
+    const unsigned events = real(worker);
+    if (!events) sched_yield();
+    return events;
+}
+"""
+
+
+def decompose(foam: Installation, case: Path, ranks: int, limit: float | None = None) -> None:
+    """Keep the case's constraints, and its method too if that is set up for `ranks` parts."""
+    top = case / "system/decomposeParDict"
+    if not top.exists():
+        top.write_text(HEADER)
+    for file in (top, *case.glob("system/*/decomposeParDict")):
+        if read_dictionary(file).text("numberOfSubdomains") != str(ranks):
+            entries = {"numberOfSubdomains": str(ranks), "method": "scotch"}
+            set_entries(file, {**entries, "regions": None, "distributed": None})
+    command = ["decomposePar", *layout.all_regions(case)]
+    execute(command, case, foam.environment, limit=limit).check()
+
+
+def reconstruct(foam: Installation, case: Path) -> Outcome:
+    if any(layout.NUMBER.fullmatch(file.parts[-3]) for file in case.glob("p*0/*/polyMesh/faces*")):
+        execute(["reconstructParMesh", *layout.all_regions(case)], case, foam.environment)
+    return execute(["reconstructPar", *layout.all_regions(case)], case, foam.environment)
+
+
+def mpirun(environment: Mapping[str, str], ranks: int) -> list[str]:
+    oversubscribe = ["--oversubscribe"] * ("openmpi" in environment.get("FOAM_MPI", ""))
+    return ["mpirun", *oversubscribe, "-n", str(ranks)]
+
+
+def mpi_environment(foam: Installation) -> dict[str, str]:
+    """`foam.environment`, for ranks that all run on this machine and may have to share cores.
+
+    In a batch job the scheduler places the ranks, and nothing is changed.
+    """
+    environment = foam.environment
+    if not foam.openfoam.from_conda or any(name in environment for name in SCHEDULERS):
+        return environment
+    library = foam.folder / "libyield.so"
+    if not library.exists():
+        with locked(library):
+            staged = library.with_suffix(".new")
+            command = [foam.toolchain.compiler, "-xc++", "-shared", "-fPIC", "-nostdlib", "-O2"]
+            command += ["-fno-threadsafe-statics", "-", "-ldl", "-lc", "-o", str(staged)]
+            subprocess.run(command, input=YIELD, text=True, check=True)
+            staged.replace(library)
+    preload = os.pathsep.join(filter(None, [str(library), environment.get("LD_PRELOAD")]))
+    return ONE_MACHINE | environment | {"LD_PRELOAD": preload}

@@ -1,0 +1,119 @@
+"""Makes a copy of a case that is ready for its solver: edited, meshed and decomposed."""
+
+import math
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam import controls, layout, parallel, resolution, scripts
+from pcgbandit_server.foam.copying import copy_case, require_empty
+from pcgbandit_server.foam.editing import enable, set_entries
+from pcgbandit_server.foam.install import Installation
+from pcgbandit_server.foam.process import execute
+from pcgbandit_server.foam.progress import Progress
+from pcgbandit_server.foam.recipes import Recipe, find_recipe
+
+
+def prepare(
+    foam: Installation,
+    source: str | Path | Recipe,
+    folder: Path,
+    *,
+    end_time: float | None = None,
+    steps: int | None = None,
+    resolution: float | None = None,
+    ranks: int = 1,
+    enabled: bool = True,
+    keys: Mapping[str, str] | None = None,
+    limit: float | None = None,
+    progress: Progress | None = None,
+) -> Path:
+    """Prepare a bundled case, an installed tutorial or a user's case in the empty `folder`.
+
+    Returns the case to solve: `folder`, unless its Allrun starts the solver in a sub-folder.
+    `keys` are added to each switched entry, and `limit` is in seconds for each meshing command.
+    """
+    recipe, progress = find_recipe(foam, source), progress or Progress()
+    factor = copy(recipe, folder, end_time, resolution, progress)
+    with (
+        progress.follow("Meshing", folder) as tick,
+        scripts.stand_ins(foam.environment, factor) as ours,
+    ):
+        case = folder
+        if (folder / "Allrun").exists() and not recipe.mesh:
+            case = scripts.run_until_solver(folder, ours, limit, tick)
+        else:
+            if not layout.times(case) and (case / "0.orig").is_dir():
+                shutil.copytree(case / "0.orig", case / "0")
+            for command in recipe.mesh or _usual_steps(case, factor):
+                execute(command, case, ours.environment, limit=limit, tick=tick).check()
+    if steps is not None:
+        controls.end_after(case, steps)
+    elif (end := recipe.end_time if end_time is None else end_time) is not None:
+        controls.end_at(case, end)
+    if ranks > 1:
+        with progress.follow("Decomposing", case):
+            parallel.decompose(foam, case, ranks, limit)
+    if enabled:
+        enable(case, keys=keys)
+    return case
+
+
+def copy(
+    recipe: Recipe, folder: Path, end_time: float | None, factor: float | None, progress: Progress
+) -> float:
+    """Copy and edit the case, and return the factor by which its blockMesh must be scaled."""
+    factor = recipe.resolution if factor is None else factor
+    if not 0 < factor < math.inf:
+        raise UserError(f"--resolution must be a positive number, not {factor:g}.")
+    require_empty(folder)
+    for source in recipe.sources:
+        copy_case(source, folder, end_time)
+    for name in recipe.remove:
+        (folder / name).unlink(missing_ok=True)
+    for name, text in recipe.files.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    for name, entries in recipe.edits.items():
+        set_entries(folder / name, entries)
+    if recipe.note:
+        progress.note(recipe.note)
+    if factor != 1 and not recipe.bundled:
+        _require_scalable(folder)
+    for case in layout.cases_in(folder):
+        if step := controls.shrink_time_step(case, factor / recipe.resolution):
+            progress.note(f"The fixed time step is now {step:g}, to keep the Courant number.")
+    return factor
+
+
+def _require_scalable(folder: Path) -> None:
+    if (folder / "Allrun").exists():
+        script = scripts.script_text(folder)
+    else:
+        script = "blockMesh" * any(folder.glob("*/**/blockMeshDict"))
+        # Only a script could say what was done to the mesh after blockMesh.
+        for name in ("snappyHexMesh", "extrudeMesh", "topoSet", "createPatch", "createBaffles"):
+            if (folder / f"system/{name}Dict").exists():
+                raise resolution.refuse(f"no Allrun says how {name} takes part in the meshing")
+    resolution.require_scalable(folder, script)
+    if "blockMesh" in script and not (folder / "system/setFieldsDict").exists():
+        templates = list(folder.glob("0.orig/*")) if "restore0Dir" in script else []
+        for file in templates or [file for time in layout.times(folder) for file in time.iterdir()]:
+            if file.is_file() and re.search(
+                rb"\bnonuniform\s+List<\w+>\s*[1-9]", file.read_bytes()
+            ):
+                raise resolution.refuse(f"{file.relative_to(folder)} has a value for each old cell")
+
+
+def _usual_steps(case: Path, factor: float) -> list[list[str]]:
+    """What a case without an Allrun needs before its solver."""
+    if layout.has_mesh(case) and factor == 1:
+        return []
+    if not any(case.glob("*/**/blockMeshDict")) or (case / "system/snappyHexMeshDict").exists():
+        raise UserError(
+            "The case has no mesh, and no Allrun that says how to make one. Mesh it first; "
+            "if its mesh is only in processor folders, run `reconstructParMesh -constant`."
+        )
+    shutil.rmtree(case / "constant/polyMesh/sets", ignore_errors=True)
+    return [["blockMesh"]] + [["setFields"]] * (case / "system/setFieldsDict").exists()

@@ -1,0 +1,83 @@
+"""Shows how far a case has come, by reading its logs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import rich.progress
+from PyFoam.Execution.BasicRunner import BasicRunnerCheck
+from rich.console import Console
+
+from pcgbandit_server.foam import controls, layout
+from pcgbandit_server.foam.logs import end_of
+
+Tick = Callable[[], None]
+
+
+class Progress:
+    """Shows nothing."""
+
+    def note(self, text: str) -> None:
+        pass
+
+    @contextmanager
+    def follow(self, title: str, folder: Path, solving: bool = False) -> Iterator[Tick | None]:
+        """Yield a function to call now and then while commands run in `folder`."""
+        yield None
+
+
+class ProgressBar(Progress):
+    """A bar on a terminal; elsewhere, a line when each stage starts and at each tenth."""
+
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self.parser = BasicRunnerCheck()
+
+    def note(self, text: str) -> None:
+        self.console.print(text)
+
+    @contextmanager
+    def follow(self, title: str, folder: Path, solving: bool = False) -> Iterator[Tick | None]:
+        start, end = 0.0, None
+        if solving and layout.is_case(folder):
+            start, end = controls.start_time(folder), controls.number(folder, "endTime")
+        bar = rich.progress.Progress(
+            rich.progress.TextColumn("{task.description:<24}", markup=False),
+            rich.progress.BarColumn(),
+            rich.progress.TaskProgressColumn(),
+            rich.progress.TimeElapsedColumn(),
+            rich.progress.TextColumn("{task.fields[state]}", markup=False),
+            console=self.console,
+            auto_refresh=False,
+            disable=not self.console.is_terminal,
+        )
+        task, tenths = bar.add_task(title, total=None, state=""), 0
+
+        def tick() -> None:
+            nonlocal tenths
+            state, time = self._latest(folder)
+            if time is not None and end is not None and end > start:
+                done, state = (time - start) / (end - start), f"time {time:.4g} of {end:g}"
+                bar.update(task, total=1, completed=min(done, 0.999))
+                if bar.disable and tenths < int(10 * done) < 10:
+                    tenths = int(10 * done)
+                    self.note(f"  {state}")
+            bar.update(task, state=state, refresh=True)
+
+        if bar.disable:
+            self.note(title)
+            yield tick
+            return
+        with bar:
+            yield tick
+            bar.update(task, total=1, completed=1, state="")
+
+    def _latest(self, folder: Path) -> tuple[str, float | None]:
+        """The command whose log was written last, and the simulated time that it has reached."""
+        with suppress(OSError, ValueError):  # There is no log yet, or a script has moved it.
+            logs = (log for log in folder.glob("log.*") if "Allrun" not in log.name)
+            log = max(logs, key=lambda log: log.stat().st_mtime_ns)
+            name = log.name.removeprefix("log.")
+            lines = reversed(end_of(log).splitlines()[:-1]) if "Foam" in name else ()
+            return name, next((t for t in map(self.parser.getTime, lines) if t is not None), None)
+        return "", None
