@@ -67,9 +67,8 @@ def _tree(tokens: Iterator[str]) -> Tree:
 
 def entry_for(solvers: Tree, name: str) -> Tree:
     patterns = [key for key in solvers if key[0] == '"' and re.fullmatch(key[1:-1], name)]
-    return (
-        solvers.get(name) or solvers.get(f'"{name}"') or (solvers[patterns[-1]] if patterns else {})
-    )
+    keys = [key for key in (name, f'"{name}"', *reversed(patterns)) if key in solvers]
+    return solvers[keys[0]] if keys else {}
 
 
 def own_solvers(entry: Tree) -> set[str]:

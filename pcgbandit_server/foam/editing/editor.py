@@ -172,10 +172,15 @@ def set_entries(file: Path, entries: Mapping[str, str | None]) -> None:
         top = resolve(editor.files, file, skip)
         # Removing an entry can uncover an earlier one of the same name.
         for _ in range(20):
-            editor.set(file, top, keys, value)
-            editor.flush()
-            if value is not None or not at(top := resolve(editor.files, file, skip), keys):
+            node = at(top, keys)
+            repeated = isinstance(node, Dictionary) and len(node.places) > 1
+            if not repeated and (value is not None or not node):
                 break
+            editor.set(file, top, keys, None)
+            editor.flush()
+            top = resolve(editor.files, file, skip)
         else:
             raise UserError(f"Cannot remove {path} from {file}. Remove it by hand.")
+        editor.set(file, top, keys, value)
+        editor.flush()
     editor.files.save()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pcgbandit_server.foam.editing.dictionary import Dictionary
-from pcgbandit_server.foam.editing.editor import Editor
+from pcgbandit_server.foam.editing.editor import Editor, at, text_of
 from pcgbandit_server.foam.editing.files import CaseFiles
 from pcgbandit_server.foam.editing.library import NAME, unlist_library
 from pcgbandit_server.foam.editing.record import RECORD, Record, read_record
@@ -30,8 +30,8 @@ def disable(case: Path, dry_run: bool = False) -> Plan:
 
     library = [change for change in record.changes if change.path == ("libs",)]
     editor.undo([change for change in record.changes if change.path != ("libs",)])
-    for region in regions:
-        _restore_rewritten(editor, region, record)
+    for region, was in zip(regions, before, strict=True):
+        _restore_rewritten(editor, region, was, record)
 
     still_needed = False
     for region, was in zip(regions, before, strict=True):
@@ -64,16 +64,18 @@ def disable(case: Path, dry_run: bool = False) -> Plan:
     return plan
 
 
-def _restore_rewritten(editor: Editor, region: Region, record: Record) -> None:
-    """Restore switched entries whose text is no longer ours.
+def _restore_rewritten(editor: Editor, region: Region, was: Dictionary, record: Record) -> None:
+    """Restore entries that taking back our text has left switched, or with no solver.
 
-    `foamDictionary -set` expands macros, and `cp -L` turns a link into a file, so that one edit
-    of ours comes to stand in several places.
+    `foamDictionary -set` expands macros, and `cp -L` turns a link into a file. An edit of ours then
+    stands in several places, or the value that it overrode is gone.
     """
     former = record.former.get(region.files.name(region.file), {})
-    wanted: Settings = {
-        key: former[key]
-        for key, entry in region.read()[1].dictionaries()
-        if key in former and entry.text("solver") == NAME
-    }
+    wanted: Settings = {}
+    for key, entry in region.read()[1].dictionaries():
+        solver, latest = entry.text("solver"), text_of(at(was, (key, "solver")))
+        if latest == NAME and solver in (NAME, "") and key in former:
+            wanted[key] = former[key]
+        elif latest and not solver:
+            wanted[key] = {"solver": latest}
     region.reshape(editor, wanted)

@@ -91,4 +91,6 @@ def remove(text: str, entry: Entry | Token) -> Splice:
     alone = not text[line + 1 : entry.start].strip(" \t")
     if line >= 0 and alone and (blank := _BLANK_TO_LINE_END.match(text, entry.end)):
         return Splice(line - text.endswith("\r", 0, line), blank.end(), "")
+    if text.endswith("(", 0, entry.start) and text.startswith(" ", entry.end):
+        return Splice(entry.start, entry.end + 1, "")
     return Splice(entry.start - text.endswith(" ", 0, entry.start), entry.end, "")

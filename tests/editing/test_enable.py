@@ -1,0 +1,230 @@
+"""What enable selects, reports and refuses."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from benchmarks.enable_disable import snapshot
+from pcgbandit_server.cli.main import app
+from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam import install
+from pcgbandit_server.foam.editing import disable, enable, read_dictionary, set_entries
+from pcgbandit_server.foam.editing.library import load_failure
+
+PCG = "p { solver PCG; preconditioner DIC; }"
+
+
+def solver(case, name, region=""):
+    return read_dictionary(case / "system" / region / "fvSolution").text(f"solvers/{name}/solver")
+
+
+def refused(case, message, **options):
+    before = snapshot(case.parent)
+    with pytest.raises(UserError, match=message):
+        enable(case, **options)
+    assert snapshot(case.parent) == before
+
+
+def test_every_field_reached_is_listed(make_case):
+    case = make_case(solvers='"p.*" { solver GAMG; smoother DIC; } "(Phi|psi)Final" { $p; }')
+    (case / "0").mkdir()
+    for name in ("p_rgh.gz", "U"):
+        (case / "0" / name).touch()
+    plan = enable(case)
+    assert {entry.key: set(entry.fields) for entry in plan.entries} == {
+        "p.*": {"p", "p_rgh", "psi"},
+        "(Phi|psi)Final": {"Phi", "psi"},
+    }
+    assert plan.selects("region0", "pcorr") and not plan.selects("region0", "U")
+
+
+def test_an_heir_that_was_not_chosen_keeps_its_solver(make_case):
+    case = make_case(solvers=PCG + " pFinal { $p; } pB { $p; } pBFinal { $pB; }")
+    plan = enable(case, ["p"])
+    names = ("p", "pFinal", "pB", "pBFinal")
+    assert [solver(case, name) for name in names] == ["PCGBandit", "PCGBandit", "PCG", "PCG"]
+    assert "pB copies from a switched entry" in plan.notes[0]
+
+
+def test_keys_are_added_and_can_be_changed(make_case):
+    case = make_case("macros")
+    original = snapshot(case)
+    for arms in ("paper", "(DIC own)"):
+        enable(case, keys={"arms": arms})
+    solvers = read_dictionary(case / "system/fvSolution").get("solvers")
+    assert solvers.text("p_rghFinal/arms") == "( DIC own )"
+    assert solvers.get("U/arms") is None
+    disable(case)
+    assert snapshot(case) == original
+
+
+def test_regions_that_share_a_file_keep_their_link(make_case):
+    case = make_case(solvers="")
+    for region in ("air", "heater", "wall"):
+        (case / "system" / region).mkdir()
+    for region in ("air", "heater"):
+        (case / "system" / region / "fvSolution").write_text(f"solvers {{ {PCG} }}")
+    (case / "system/wall/fvSolution").symlink_to("../heater/fvSolution")
+    (case / "system/air/fvSolution").chmod(0o440)
+    original = snapshot(case)
+    assert [entry.region for entry in enable(case).entries] == ["air", "heater", "wall"]
+    assert solver(case, "p", "wall") == "PCGBandit"
+    assert (case / "system/wall/fvSolution").is_symlink()
+
+    copy = shutil.copytree(case, case.with_name("links followed"))
+    disable(copy)
+    assert solver(copy, "p", "wall") == "PCG"
+    disable(case)
+    assert snapshot(case) == original
+
+
+@pytest.mark.parametrize("name", ["system/fvSolution", "system/controlDict", "system"])
+def test_a_link_out_of_the_case_is_refused(name, make_case):
+    case = make_case()
+    (case / name).rename(case.parent / "common")
+    (case / name).symlink_to(case.parent / "common")
+    refused(case, "outside the case")
+
+
+def test_a_hard_link_is_not_written_through(make_case):
+    case = make_case()
+    os.link(case / "system/fvSolution", case.parent / "twin")
+    enable(case)
+    assert "PCGBandit" not in (case.parent / "twin").read_text()
+
+
+def test_an_include_from_outside_is_overridden_within_the_case(make_case):
+    case = make_case(solvers='#include "../../common"', control='#include "../../libs"\n')
+    (case.parent / "common").write_text('"p.*" { solver GAMG; smoother DIC; } Phi { $p; }')
+    (case.parent / "libs").write_text("libs (overset);")
+    original = snapshot(case.parent)
+    enable(case)
+    assert solver(case, "p") == solver(case, "Phi") == "PCGBandit"
+    assert read_dictionary(case / "system/controlDict").text("libs") == "( overset PCGBandit )"
+    assert all(snapshot(case.parent)[name] == original[name] for name in ("common", "libs"))
+    disable(case)
+    assert snapshot(case.parent) == original
+
+
+@pytest.mark.parametrize(
+    "solvers, message",
+    [
+        ('p { solver #calc "x"; }', "line 3 depends on #calc"),
+        (PCG + " #codeStream { code #{ os << 1; #}; };", "depends on #codeStream"),
+        ("p { solver $FROM_THE_SHELL; }", r"depends on \$FROM_THE_SHELL"),
+        (f"#if $x\n{PCG}\n#endif", "depends on #if"),
+        (PCG + ' #include "absent"', "includes absent, which cannot be found"),
+        ('#include "fvSolution"', "refers to itself"),
+        ("a0 1;" + "".join(f"a{i + 1} $a{i} $a{i};" for i in range(40)), "expand past"),
+        ("a {" * 200 + "}" * 200, "nested more than"),
+        (PCG + " } PISO { $:solvers.p;", "would also alter PISO/solver"),
+        (
+            "t { solver PCG; } #inputMode protect\np { $t; } U { $t; solver x; } #remove t",
+            "protects",
+        ),
+        ("p { solver PCG }", "line 3: the entry solver lacks its ;"),
+        ("p { solver PCG;", "line 2: this { is never closed"),
+        ('"(p" { solver PCG; }', "no valid pattern"),
+        ("U { solver PBiCG; }", r"no PCG or GAMG entry.*among: U \(PBiCG\)"),
+    ],
+)
+def test_where_unsure_it_says_why_and_writes_nothing(solvers, message, make_case):
+    refused(make_case(solvers=solvers), message)
+
+
+def test_bad_fields_and_folders_are_refused(make_case):
+    case = make_case()
+    refused(case, r"no solver to switch for q.*p \(GAMG\)", fields=["p", "q"])
+    refused(case / "system", "not an OpenFOAM case")
+    (case / "system/controlDict").write_text("#ifeq a b\nlibs (a);\n#endif\n")
+    refused(case, "controlDict, line 1 depends on #ifeq")
+
+
+def test_a_failed_write_is_rolled_back(make_case, monkeypatch):
+    real = os.replace
+
+    def replace(source, target):
+        if target.name == "fvSolution":
+            raise OSError(28, "No space left on device")
+        real(source, target)
+
+    monkeypatch.setattr(os, "replace", replace)
+    refused(make_case(), "No space left on device. Nothing was changed")
+
+
+def test_a_template_that_allrun_copies_is_pointed_out(make_case):
+    case = make_case()
+    (case / "system/controlDict.fine").touch()
+    (case / "Allrun").write_text("cp system/controlDict.fine system/controlDict\n")
+    assert "controlDict.fine" in enable(case).notes[0]
+
+
+def test_the_dry_run_prints_a_patch_of_the_real_edit(make_case):
+    case = make_case("macros")
+    original = snapshot(case)
+    result = CliRunner().invoke(app, ["enable", str(case), "--dry-run", "--fields", "p, Phi"])
+    assert result.exit_code == 0 and snapshot(case) == original
+    copy = shutil.copytree(case, case.with_name("copy"))
+    subprocess.run(["git", "apply"], input=result.stdout_bytes, cwd=copy, check=True)
+    enable(case, ["p", "Phi"])
+    (case / "system/PCGBandit.undo.json").unlink()
+    assert snapshot(copy) == snapshot(case)
+
+
+def test_a_library_that_does_not_load_stops_enable(make_case, stock, tmp_path, monkeypatch):
+    broken = install.Installation(stock.openfoam, stock.toolchain, tmp_path / "broken")
+    broken.library.parent.mkdir(parents=True)
+    # It loads lazily without complaint, and would crash the first solve.
+    subprocess.run(
+        [
+            stock.toolchain.compiler,
+            "-shared",
+            "-fPIC",
+            "-Wl,-z,lazy",
+            "-xc++",
+            "-o",
+            broken.library,
+            "-",
+        ],
+        input=b"void absent(); void solve() { absent(); }",
+        env=stock.environment,
+        check=True,
+    )
+    monkeypatch.setattr(install, "ensure_installed", lambda: broken)
+    refused(make_case(), "(?s)cannot load.*undefined symbol", check=True)
+    broken.library.write_text("not a library")
+    assert "libPCGBandit.so" in load_failure(broken.environment)
+
+
+def test_the_commands_switch_a_tutorial_that_then_runs(foam, tmp_path):
+    case = tmp_path / "cavité à moi"
+    shutil.copytree(foam.tutorials / "incompressible/icoFoam/cavity/cavity", case)
+    set_entries(case / "system/controlDict", {"endTime": "0.01"})
+    original = snapshot(case / "system")
+
+    def run(*command):
+        environment = foam.environment | {"PWD": str(case)}
+        return subprocess.check_output(command, cwd=case, env=environment, text=True)
+
+    command = (sys.executable, "-c", "from pcgbandit_server.cli.main import app; app()")
+    assert "region0  pFinal  PCG  p" in run(*command, "enable")
+    case = case.rename(tmp_path / "cavity")  # OpenFOAM itself takes no space in a case's path.
+    run("blockMesh")
+    solves = [line for line in run("icoFoam").splitlines() if "Solving for p" in line]
+    assert solves and all(line.startswith("PCGBandit") for line in solves)
+    run("foamCleanTutorials")
+    run(*command, "disable")
+    assert snapshot(case / "system") == original
+
+
+def test_no_code_in_the_case_is_run(make_case, foam, tmp_path):
+    code = f'#codeStream {{ code #{{ system("touch {tmp_path}/ran"); os << 1; #}}; }};'
+    case = make_case(solvers=f"p {{ solver PCG; tolerance {code} }}", control=f"endTime {code}")
+    before = snapshot(tmp_path)
+    enable(case, check=True)
+    assert solver(case, "p") == "PCGBandit"
+    assert snapshot(tmp_path).keys() - before.keys() == {f"{case.name}/system/PCGBandit.undo.json"}
