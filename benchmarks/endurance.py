@@ -9,7 +9,7 @@ from pcgbandit_server.bandits.tsallis_inf import TsallisINF
 
 def endure(estimator: str, rounds: int) -> list[float]:
     """The final distribution. Arm 0 is the best, and the last arm's losses are extreme."""
-    bandit, coin = TsallisINF(3, 0, estimator), random.Random(0)
+    bandit, coin = TsallisINF(3, 0, estimator), random.Random(1)
     for _ in range(rounds):
         arm, probability = bandit.choose()
         extreme = (0.0, 1e300, math.inf)[int(3 * coin.random())]

@@ -7,7 +7,7 @@ from .settings import Settings
 LARGEST_BALANCE = 25.0  # steps: a quiet stretch does not pay for a later burst
 RESERVE = 0.25  # of all that was earned, kept for arms that a change of regime calls back
 LARGEST_RESERVE = 8.0  # steps
-CAUTIOUS_SHARE, CAUTIOUS_SECONDS = 0.03, 0.02
+CAUTIOUS_SHARE, CAUTIOUS_SECONDS = 0.04, 0.02
 
 
 class Budget:

@@ -64,7 +64,7 @@ class BudgetedLearner(Learner):
         if self.trial or self.steps < self._review or len(self.yardstick.rates) < 2:
             return []
         step_cost = self.yardstick.step_cost()
-        cautious = self.leader == self.fallback
+        cautious = self._cautious()
         balance = self.budget.balance(step_cost, cautious)
         wait = min(2 + self.steps // 20, 10)
         self._review = self.steps + wait
@@ -72,7 +72,8 @@ class BudgetedLearner(Learner):
         applicant, worth, price = self._best_applicant(step_cost)
         if applicant:
             # A strong case may borrow: waiting would cost more than the trial.
-            if balance >= price * (1 if cautious else min(1, 2 / worth)):
+            needed = max(price, self._cap() * step_cost) if cautious else price * min(1, 2 / worth)
+            if balance >= needed:
                 return [self._start(applicant, 1.0, step_cost, balance)]
             balance -= price * min(1, worth / 4)
 
@@ -101,6 +102,13 @@ class BudgetedLearner(Learner):
         losses = [rounds * arm.cost / self.settings.loss_range for arm in admitted]
         weights = tsallis_weights(losses, ESTIMATORS["RV"] / sqrt(rounds))
         return {arm.name: weight for arm, weight in zip(admitted, weights, strict=True)}
+
+    def _cautious(self) -> bool:
+        """Under the fallback nothing has been gained, so even the worst case must be affordable."""
+        return self.leader == self.fallback
+
+    def _cap(self) -> float:
+        return self.settings.cautious_cap if self._cautious() else self.settings.cap
 
     def _rounds(self) -> float:
         """The steps that are still remembered, which stand for Tsallis-INF's `t`."""
@@ -162,13 +170,13 @@ class BudgetedLearner(Learner):
     def _price(self, arm: Estimate, gap: float, doubt: float, step_cost: float) -> float:
         """Seconds that a trial is expected to lose."""
         excess = exp(min(expected_excess(gap, doubt), 5)) - 1
-        price = self.settings.fee + step_cost * min(self._length(arm) * excess, self.settings.cap)
+        price = self.settings.fee + step_cost * min(self._length(arm) * excess, self._cap())
         if not arm.candidate.setup or arm.candidate.setup != self._leader.candidate.setup:
             price += self.yardstick.setup_seconds(arm.candidate, step_cost)
         return price
 
     def _start(self, arm: Estimate, probability: float, step_cost: float, balance: float) -> Block:
-        cap = self.settings.cap * step_cost / self.yardstick.work
+        cap = self._cap() * step_cost / self.yardstick.work
         setup = self.yardstick.setup_seconds(arm.candidate, step_cost)
         setup_cap = max(SETUP_CAP_STEPS * step_cost, 3 * setup, balance)
         block = Block(self._ticket(), arm.name, self._length(arm), probability, cap, setup_cap)

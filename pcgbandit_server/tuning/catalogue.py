@@ -60,3 +60,8 @@ def plugin_table() -> bytes:
             "formerKeys": FORMER_KEYS,
         }
     )
+
+
+if __name__ == "__main__":
+    for listed in ARMS.values():
+        print(f"{listed.name:30}{listed.description}")

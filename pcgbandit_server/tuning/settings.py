@@ -16,8 +16,9 @@ class Settings(NamedTuple):
     block: int = 3  # measured steps in a trial
     after: int = 1  # the leader's steps after a trial that it is also compared with
     cap: float = 3.0  # times the leader's seconds
+    cautious_cap: float = 1.6  # while the leader is the user's own solver
 
-    loss_range: float = 0.3  # the log cost that Tsallis-INF sees as a loss of 1
+    loss_range: float = 1.0  # the log cost that Tsallis-INF sees as a loss of 1
     memory: int = 300  # steps
     dismissal: float = 0.5  # an arm this far behind the leader is no longer drawn
     margin: float = 0.02  # by which an arm must beat the leader to replace it

@@ -1,0 +1,104 @@
+"""The arms, the published keywords that span them, and the priors."""
+
+import re
+from pathlib import Path
+
+import msgpack
+import pytest
+
+from pcgbandit_server.tuning import priors
+from pcgbandit_server.tuning.catalogue import ARMS, METHODS, PAPER_ARMS, describe, plugin_table
+from pcgbandit_server.tuning.keywords import KEYWORDS
+from pcgbandit_server.tuning.priors import Statistics
+from pcgbandit_server.tuning.selection import plain_algorithm, select_arms
+
+THIN = Statistics(3200, 14_400, 3200, 4, 0.0, 1e3, 0.4)
+CUBE = Statistics(1e6, 7e6, 1e6, 1e4, 0.0, 2, 0.17)
+
+
+def names(controls, symmetric=True, methods=METHODS):
+    return [arm.name for arm in select_arms(controls, symmetric, methods, 1024)]
+
+
+def guesses(statistics, ranks=1):
+    found = priors.candidates(select_arms({}, True, METHODS, 1024), statistics, ranks, True, "GAMG")
+    return {candidate.name: candidate.cost for candidate in found}
+
+
+def test_the_table_names_distinct_arms_by_single_words():
+    table = msgpack.unpackb(plugin_table())
+    assert all(re.fullmatch(r"[A-Za-z][\w.+-]*", name) for name in table["arms"])
+    assert len({repr(sorted(config.items())) for config in table["arms"].values()}) == len(ARMS)
+    assert set(table["builtin"].values()) <= table["arms"].keys()
+    assert table["keywords"].keys().isdisjoint(table["formerKeys"])
+
+
+def test_every_keyword_is_documented():
+    page = (Path(__file__).parents[2] / "docs/keywords.md").read_text()
+    assert [key for key in KEYWORDS if f"`{key}" not in page] == []
+
+
+def test_the_paper_has_33_arms_in_the_order_of_static():
+    assert [arm.config["method"] for arm in PAPER_ARMS] == 8 * ["ict"] + ["stock"] + 24 * ["foam"]
+    droptols = [arm.config["droptol"] for arm in PAPER_ARMS[:8]]
+    assert droptols == pytest.approx([10 ** (k / 2 - 4) for k in range(8)])
+    assert names({"arms": "paper", "static": 8}) == ["DIC"]
+    assert set(names({"arms": "paper"})) < set(names({}))
+
+
+@pytest.mark.parametrize(
+    ("controls", "expected"),
+    [
+        ({"DICTune": True}, ["DIC"]),
+        ({"numDroptols": 2, "minLogDroptol": -3, "DICTune": False}, ["ICT-1e-3", "ICT-1e-0.5"]),
+        ({"mergeLevelsTune": [2.0], "smootherTune": False}, ["DIC", "GAMG-DICGaussSeidel-10-2"]),
+        (
+            {"DICTune": False, "smootherTune": ["DIC"], "directSolveCoarsestTune": ["no", "yes"]},
+            ["GAMG-DIC-10-1-directSolveCoarsest0", "GAMG-DIC-10-1-directSolveCoarsest1"],
+        ),
+        ({"lenHistoryTune": [0, 4]}, ["DIC", "DIC-history4"]),
+        ({"arms": ["own", "DIC", "own"]}, ["own", "DIC"]),
+    ],
+)
+def test_keywords_span_arms(controls, expected):
+    assert names(controls) == expected
+
+
+@pytest.mark.parametrize(
+    ("controls", "message"),
+    [
+        ({"DICTune": False}, "no arm"),
+        ({"static": 1}, "0 to 0"),
+        ({"arms": ["amgg"]}, "amgg"),
+        ({"numDroptols": 64, "lenHistoryTune": list(range(16))}, "more than 1024"),
+    ],
+)
+def test_impossible_keywords_say_why(controls, message):
+    with pytest.raises(ValueError, match=message):
+        names(controls)
+
+
+def test_asymmetric_matrices_get_only_stock_solvers():
+    for controls in ({}, {"arms": "paper"}, {"arms": ["DIC"]}, {"numDroptols": 8, "static": 3}):
+        methods = [ARMS[name].config["method"] for name in names(controls, symmetric=False)]
+        assert methods[0] == "own" and set(methods[1:]) == {"stock"}
+        assert plain_algorithm(controls, False) is None
+
+
+def test_a_method_that_the_build_lacks_is_left_out():
+    found = names({}, methods=METHODS.keys() - {"cholesky"})
+    assert "cholesky" in names({}) and not any("cholesky" in name for name in found)
+
+
+def test_statistics_screen_and_order_the_arms():
+    assert priors.usable(ARMS["cholesky"], THIN, 1) and not priors.usable(ARMS["cholesky"], CUBE, 1)
+    assert not priors.usable(ARMS["GAMG-DIC-1000-1"], THIN, 2)
+    assert guesses(THIN)["cholesky"] < guesses(THIN)["amg"] < guesses(THIN, ranks=4)["cholesky"]
+    assert (
+        guesses(CUBE._replace(dominance=0.3))["DIC"] < guesses(CUBE)["amg"] < guesses(CUBE)["DIC"]
+    )
+
+
+def test_any_configuration_can_be_described():
+    assert describe(ARMS["DIC"].config) == ARMS["DIC"].description
+    assert describe({"method": "ict", "droptol": 0.003}).endswith("Cholesky (droptol 0.003)")

@@ -1,0 +1,151 @@
+"""The default learner, in-process and behind the server's core, on made-up costs."""
+
+import math
+import random
+from collections import Counter
+from statistics import mean
+
+import pytest
+
+from benchmarks.replay.plugin import replay
+from benchmarks.replay.trace import synthetic
+from pcgbandit_server.tuning.budgeted import BudgetedLearner
+from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS, SYMMETRIC_ARMS
+from pcgbandit_server.tuning.learner import Candidate, Outcome, projected_cost
+
+EVERY_ARM = [*(arm.name for arm in SYMMETRIC_ARMS), "own"]
+BUILTIN = FAST_ARMS[0].name
+
+
+def play(learner, cost, steps, noise=0.05, seed=0, **outcome):
+    """Steps of `cost(arm, step)` hundredths of a second. Returns the arms played and the total."""
+    generator, played, total = random.Random(f"clock {seed}"), [], 0.0
+    for _ in range(steps):
+        block = learner.choose()
+        seconds = 0.01 * cost(block.arm, learner.steps) * generator.lognormvariate(0, noise)
+        extra = {key: value(block.arm) for key, value in outcome.items()}
+        solve = seconds
+        if block.cap and seconds > 4 * block.cap:
+            seconds, extra["failed"] = (
+                4 * block.cap + 0.01 * cost(learner.leader, learner.steps),
+                True,
+            )
+        learner.observe(Outcome(block.arm, block.ticket, 4, solve, 0, seconds, **extra))
+        played.append(block.arm)
+        total += 100 * seconds
+    return played, total
+
+
+def among(names, seed=0, **keys):
+    return BudgetedLearner([Candidate(name) for name in names], seed, **keys)
+
+
+def usual(arm, step=0):
+    """History pays, other multigrids are a little slower, and the rest far slower."""
+    config = ARMS[arm].config
+    if config["method"] != "amg":
+        return 6.0
+    plain = config | {"history": 0} == ARMS[BUILTIN].config | {"history": 0}
+    return (1.0 if plain else 1.2) * (0.7 if config["history"] else 1.0)
+
+
+@pytest.mark.parametrize(("steps", "bound"), [(275, 1.10), (2500, 1.03)])
+def test_the_whole_catalogue_costs_little_more_than_its_best_arm(steps, bound):
+    trace = synthetic(EVERY_ARM, usual, steps)
+    runs = [replay(trace, seed=seed) for seed in range(3)]
+    assert mean(sum(run.costs) for run in runs) < bound * trace.total(trace.best())
+
+
+def test_the_published_method_learns_too_but_pays_more():
+    trace = synthetic(EVERY_ARM, lambda arm, step: 1 if arm == "ICT-1e-2" else 4, 1500)
+    run = replay(trace, {"arms": "paper"})
+    assert run.leading[-1] == "ICT-1e-2" and len(run.replies[0]["bandits"][0]["arms"]) == 33
+    assert 1.1 < sum(run.costs) / trace.total("ICT-1e-2") < 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("changed", [{"a": 2.0}, {"c": 0.7}], ids=["slower", "faster"])
+def test_a_new_best_arm_leads_within_300_steps(seed, changed):
+    costs, learner = {"a": 1.0, "b": 1.4, "c": 1.2, "d": 5.0}, among("abcd", seed)
+    play(learner, lambda arm, step: costs[arm], 2000, seed=seed)
+    assert learner.leader == "a"
+    play(learner, lambda arm, step: (costs | changed)[arm], 300, seed=seed)
+    assert learner.leader == "c"
+
+
+def test_a_flow_that_grows_easier_does_not_favour_later_trials():
+    learner = among("abcd")
+    played, _ = play(
+        learner, lambda arm, t: (1 + 9 * math.exp(-t / 40)) * (1.2 - 0.2 * (arm == "a")), 400
+    )
+    assert learner.leader == "a" and played.count("a") > 340 and set(played) == set("abcd")
+
+
+def test_a_known_regime_brings_its_leader_back_at_once():
+    learner = among("ab")
+    for regime, best in (("wet", "a"), ("dry", "b")):
+        learner.set_context(regime)
+        play(learner, lambda arm, step, best=best: 1 if arm == best else 2, 200)
+        assert learner.leader == best
+    learner.set_context("wet")
+    assert learner.leader == "a"
+
+
+def test_the_relatives_of_a_bad_arm_are_spared():
+    family = [Candidate(f"b{i}", 1.2, {"b": 0.8, str(i): 0.05}) for i in range(24)]
+    learner = BudgetedLearner([Candidate("a", 1, {"a": 0.1}), *family], 0)
+    played, _ = play(learner, lambda arm, step: 1 if arm == "a" else 3, 1000)
+    assert len(set(played)) == 2
+
+
+def test_exploring_beside_the_users_own_solver_is_cautious():
+    _, total = play(
+        among("abcdefgh", fallback="a"), lambda arm, t: 100 if arm == "a" else 250, 30, 0
+    )
+    assert total <= 1.05 * 30 * 100
+
+
+def test_an_arm_that_fails_quickly_is_never_rewarded():
+    learner = among("ab")
+    played, _ = play(learner, lambda a, t: 1 if a == "a" else 0.01, 500, failed=lambda a: a == "b")
+    assert learner.leader == "a" and 0 < played.count("b") < 10
+
+
+def test_an_unusable_arm_is_tried_once():
+    flags = dict.fromkeys(["failed", "unusable"], lambda arm: arm == "b")
+    assert Counter(play(among("ab"), lambda arm, step: 1, 2000, **flags)[0])["b"] == 1
+
+
+def test_a_failing_leader_hands_over_to_the_safe_arm():
+    learner = BudgetedLearner([Candidate("a"), Candidate("b", 5), Candidate("c", 9)], fallback="c")
+    play(learner, lambda arm, step: 1, 4, failed=lambda arm: arm == "a")
+    assert learner.leader == "c"
+
+
+def test_a_capped_arm_is_charged_by_its_rate_of_convergence():
+    assert projected_cost(2.0, 1.0, 1e-2, 1e-6) == pytest.approx(6.0)
+    assert projected_cost(2.0, 1.0, 5.0, 1e-6) == projected_cost(2.0, 1.0, 0.0, 0.0) == 40.0
+
+
+def test_a_foreign_state_is_only_a_hint():
+    teacher, pupil = among("abc"), among("abc")
+    play(teacher, lambda arm, step: 0.5 if arm == "c" else 1, 300)
+    pupil.restore(teacher.export(), trusted=False)
+    played, _ = play(pupil, lambda arm, step: 2 if arm == "c" else 1, 10)
+    assert teacher.leader == "c" and pupil.leader == "a"
+    assert next(arm for arm in played if arm != "a") == "c"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_wild_outcomes_leave_the_learner_sound(seed):
+    generator = random.Random(seed)
+    arms = [Candidate(n, 1, {n: 0.3}, generator.choice(["", "x", n]), 1, 2) for n in "abcd"]
+    learner, extremes = BudgetedLearner(arms, seed, fallback="d"), [0, 1e-40, 1e-3, 1e-3, 1, 1e38]
+    for step in range(1000):
+        block, times = learner.choose(), generator.choices(extremes, k=3)
+        flags = [generator.random() < 0.03 for _ in range(4)]
+        learner.observe(Outcome(block.arm, block.ticket, generator.uniform(1, 17), *times, *flags))
+        if step % 100 == 0:
+            learner.set_context(generator.choice("xyz"), 0, generator.sample(arms, 3))
+            BudgetedLearner(arms).restore(learner.export())
+    assert sum(learner.distribution().values()) == pytest.approx(1)
