@@ -136,13 +136,13 @@ def check_case(case: Path, environment: Environment, selections: list[list[str]]
     """Enable, check and disable a scratch case once for each selection of fields."""
     control, solutions = case / "system/controlDict", sorted(case.glob("system/**/fvSolution"))
     before = {file: expand(case, file, environment) for file in [control, *solutions]}
-    original = snapshot(case)
+    original = snapshot(case.parent)
     counts: Counter[str] = Counter({"fvSolution files": len(solutions)})
     for fields in selections:
         try:
             enable(case, fields)
         except UserError as error:
-            assert snapshot(case) == original, "refused, but wrote"
+            assert snapshot(case.parent) == original, "refused, but wrote"
             if "Choose with" not in str(error) and "iterative solver" not in str(error):
                 raise
             # The refusal is right only if there was nothing to switch.
@@ -156,11 +156,11 @@ def check_case(case: Path, environment: Environment, selections: list[list[str]]
         for file in solutions:
             switched = check_solution(before[file], expand(case, file, environment), fields)
             counts["entries switched by --fields" if fields else "entries switched"] += switched
-        enabled = snapshot(case)
+        enabled = snapshot(case.parent)
         enable(case, fields)
-        assert snapshot(case) == enabled, "a second enable changed something"
+        assert snapshot(case.parent) == enabled, "a second enable changed something"
         disable(case)
-        assert snapshot(case) == original, "disable did not restore the bytes"
+        assert snapshot(case.parent) == original, "disable did not restore the bytes"
         counts["round trips"] += 1
     return counts
 
@@ -185,6 +185,8 @@ def stage(sample: Path, case: Path) -> None:
         return
     bulky = shutil.ignore_patterns("polyMesh", "triSurface", "geometry", "boundaryData")
     shutil.copytree(sample, case, symlinks=True, ignore=bulky)
+    if (sample.parent / "system").is_dir():  # A sub-case may include its parent's files.
+        shutil.copytree(sample.parent / "system", case.parent / "system")
     for link in case.glob("system/**/*"):
         if link.is_symlink() and not link.resolve().is_relative_to(case):
             link.unlink()

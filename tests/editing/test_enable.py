@@ -128,6 +128,7 @@ def test_an_include_from_outside_is_overridden_within_the_case(make_case):
         ),
         ("p { solver PCG }", "line 3: the entry solver lacks its ;"),
         ("p { solver PCG;", "line 2: this { is never closed"),
+        ("p\0 {\0 }\0", "NUL bytes"),
         ('"(p" { solver PCG; }', "no valid pattern"),
         ("U { solver PBiCG; }", r"no PCG or GAMG entry.*among: U \(PBiCG\)"),
     ],

@@ -33,6 +33,7 @@ class CaseFiles:
         self._saved: dict[Path, str] = {}
         self._sources: dict[Path, Source] = {}
         self._edited: dict[Path, None] = {}
+        self.writes = 0
 
     def read(self, path: Path) -> Source:
         path = Path(os.path.realpath(path))
@@ -56,6 +57,7 @@ class CaseFiles:
             self._saved[real] = _read(real) if real.exists() else ""
         self._sources[real] = Source(real, text)
         self._edited[real] = None
+        self.writes += 1
 
     def changed(self) -> list[Path]:
         """The files that differ from the disk, in the order of their first edit."""

@@ -26,10 +26,13 @@ class Region:
     files: CaseFiles
     file: Path
     name: str
+    _resolved: tuple[int, Dictionary] | None = None
 
     def read(self) -> tuple[Dictionary, Dictionary]:
         """The whole fvSolution as it now stands, and its `solvers`."""
-        top = resolve(self.files, self.file)
+        if not self._resolved or self._resolved[0] != self.files.writes:
+            self._resolved = self.files.writes, resolve(self.files, self.file)
+        top = self._resolved[1]
         solvers = top.entries.get("solvers")
         return top, solvers if isinstance(solvers, Dictionary) else Dictionary()
 

@@ -7,6 +7,7 @@ and the second rejects the old `p GAMG { ... };` form and repeated sub-dictionar
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from pcgbandit_server.errors import UserError
@@ -55,14 +56,20 @@ class Block:
     end: int
     entries: list["Entry"] = field(default_factory=list)
 
+    @cached_property
+    def _by_name(self) -> dict[str, list["Entry"]]:
+        by_name: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            by_name.setdefault(entry.name, []).append(entry)
+        return by_name
+
     def find(self, path: Sequence[str]) -> Iterator["Entry"]:
         """Every entry written at `path`, in the order of the text."""
-        for entry in self.entries:
-            if entry.name == path[0]:
-                if len(path) == 1:
-                    yield entry
-                elif entry.block:
-                    yield from entry.block.find(path[1:])
+        for entry in self._by_name.get(path[0], ()):
+            if len(path) == 1:
+                yield entry
+            elif entry.block:
+                yield from entry.block.find(path[1:])
 
 
 @dataclass(eq=False)
@@ -129,6 +136,11 @@ def _braces_end(text: str, position: int, name: str) -> int:
 
 def parse(text: str, name: str = "dictionary") -> Block:
     """The entries of `text`. Errors are UserErrors that give `name` and the line."""
+    if "\0" in text or ("//" in text and "\r" in text and "\n" not in text):
+        raise UserError(
+            f"{name} has NUL bytes, as UTF-16 does, or lines that end in CR alone. "
+            "OpenFOAM reads neither: save it as UTF-8 with LF or CRLF."
+        )
     return _Parser(text, name).block(None, 0)
 
 
