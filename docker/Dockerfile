@@ -1,0 +1,42 @@
+# OpenFOAM, the plugin and the pcgbandit command, ready to run offline and as any user.
+# From the top of the repository:  docker build -f docker/Dockerfile -t pcgbandit .
+ARG BASE_IMAGE=debian:bookworm-20250520-slim
+
+FROM $BASE_IMAGE AS python
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends ca-certificates python3-venv \
+ && rm -rf /var/lib/apt/lists/* \
+ && python3 -m venv /opt/pcgbandit/venv
+ENV PATH=/opt/pcgbandit/venv/bin:$PATH PCGBANDIT_HOME=/opt/pcgbandit/home LANG=C.UTF-8 \
+    HOME=/tmp PIP_NO_CACHE_DIR=1
+CMD ["pcgbandit", "--help"]
+
+# The stages `requirements` and `parts` cut the sources into what each slow step reads. A
+# `COPY --from` is cached by content, so a step runs again only when its own part has changed.
+FROM python AS requirements
+COPY pyproject.toml /
+RUN python -c "import tomllib; p = tomllib.load(open('/pyproject.toml', 'rb')); \
+print(*p['build-system']['requires'], *p['project']['dependencies'], sep='\n')" > /requirements.txt
+
+FROM python AS libraries
+COPY --from=requirements /requirements.txt /opt/pcgbandit/
+RUN pip install -r /opt/pcgbandit/requirements.txt
+
+FROM libraries AS parts
+COPY . /source
+RUN pip install --no-deps --no-build-isolation --root /parts/package /source \
+ && PYTHONPATH=/source python /source/docker/parts.py /parts
+
+FROM libraries AS openfoam
+COPY --from=parts /parts/openfoam /opt/pcgbandit/parts/openfoam
+RUN python /opt/pcgbandit/parts/openfoam && rm -rf $PCGBANDIT_HOME/downloads
+
+FROM openfoam AS plugin
+COPY --from=parts /parts/plugin /opt/pcgbandit/parts/plugin
+RUN python /opt/pcgbandit/parts/plugin
+
+# Other users cannot write in PCGBANDIT_HOME, so the helper for parallel runs is built here too.
+FROM plugin
+COPY --from=parts /parts/package /
+RUN python -c "from pcgbandit_server.foam import install, parallel; \
+parallel.mpi_environment(install.ensure_installed())"
