@@ -8,7 +8,7 @@ from typing import Any
 import msgpack
 
 from ..tuning.keywords import KEYWORDS
-from .records import FIELDS, RECORD, Status
+from .records import FIELDS, OFFSETS, RECORD, Status
 
 PROTOCOL = 1
 MAX_MESSAGE = 4 << 20
@@ -126,8 +126,7 @@ _STATISTICS = _map(
 )
 
 _FLOATS = [index for index, (_, code) in enumerate(FIELDS) if code == "f"]
-_TOP_BYTES = (7, 23, 27, 31, 35, 39, 47, 51, 55, 59)  # of `time` and of each `f4`
-_STATUS_BYTE = 60
+_TOP_BYTES = [OFFSETS["time"] + 7, *(OFFSETS[name] + 3 for name, code in FIELDS if code == "f")]
 _MODEST = bytes(range(0x7F))  # top bytes of floats that are surely finite and not negative
 _STATUSES = bytes(Status)
 
@@ -136,7 +135,7 @@ def _solves(value: Any) -> bool:
     size = RECORD.size
     if type(value) is not bytes or len(value) % size or len(value) > MAX_SOLVES * size:
         return False
-    if value[_STATUS_BYTE::size].translate(None, _STATUSES):
+    if value[OFFSETS["status"] :: size].translate(None, _STATUSES):
         return False
     # Nearly every report is cleared by its floats' top bytes, without unpacking a record.
     if not any(value[offset::size].translate(None, _MODEST) for offset in _TOP_BYTES):

@@ -31,6 +31,10 @@ FIELDS = (
 )
 DTYPE = [(name, "<" + code) for name, code in FIELDS]
 RECORD = struct.Struct("<" + "".join(code for _, code in FIELDS))
+OFFSETS = {
+    name: struct.calcsize("<" + "".join(code for _, code in FIELDS[:index]))
+    for index, (name, _) in enumerate(FIELDS)
+}
 
 # `RECORD.pack(*Record(step=1, solve=0.1))`; fields that are left out are 0.
 Record = namedtuple("Record", [name for name, _ in FIELDS], defaults=[0] * len(FIELDS))  # type: ignore[misc]

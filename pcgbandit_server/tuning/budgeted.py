@@ -203,6 +203,8 @@ class BudgetedLearner(Learner):
         leader, trial = self._leader, self.trial
         self.yardstick.add_setup(outcome, leader.candidate, False)
         self.budget.earn(outcome.seconds - outcome.setup * outcome.first_setup, self.steps)
+        if not outcome.work:
+            return
         rate = rate_of(outcome, leader.candidate)
         if not outcome.warming or len(self.yardstick.rates) < 2:
             self.yardstick.add(rate, outcome)

@@ -53,7 +53,7 @@ class Outcome(NamedTuple):
     unusable: bool = False  # the arm cannot work on these matrices at all
     first_setup: bool = False  # the set-up was not a rebuild
     warming: bool = False  # the arm was still in its `warmup`
-    steps: int = 1  # a stretch under the leader may be summed into one outcome
+    steps: int = 1  # an uneventful stretch under the leader may be one outcome, with no `work`
 
 
 def work_asked(initial: float, target: float) -> float:

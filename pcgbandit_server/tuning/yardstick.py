@@ -39,12 +39,11 @@ class Yardstick:
 
     def add(self, rate: float, outcome: Outcome) -> None:
         """Take in a step of the leader."""
-        work = outcome.work / outcome.steps
         if self.rates:
             self.noise += 0.05 * (min(0.9 * abs(log(rate / self.rates[-1])), 0.4) - self.noise)
-            self.work += 0.2 * (work - self.work)
+            self.work += 0.2 * (outcome.work - self.work)
         else:
-            self.work = work
+            self.work = outcome.work
         self.rates.append(rate)
 
     def step_cost(self) -> float:
@@ -57,7 +56,7 @@ class Yardstick:
             self.first_setup = outcome.setup
         if not candidate.setup:
             return
-        if outcome.setup and outcome.steps == 1:
+        if outcome.setup and outcome.work:
             known = self.setups.get(candidate.setup, outcome.setup)
             self.setups[candidate.setup] = min(known, outcome.setup)
         if not (on_arrival or outcome.first_setup):

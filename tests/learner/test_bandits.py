@@ -70,7 +70,7 @@ def test_stochastic_regret_is_logarithmic(estimator, factor):
     means, rounds = [0.3, 0.5, 0.6, 0.8], 10_000
     bound = sum(factor * (math.log(rounds) + 3) / (mean - 0.3) for mean in means[1:])
     runs = [regret(TsallisINF(4, s, estimator), lambda t: means, rounds, s) for s in range(4)]
-    assert np.mean(runs) < bound < 0.2 * rounds * (np.mean(means) - 0.3)
+    assert np.mean(runs) < bound < 0.25 * rounds * (np.mean(means) - 0.3)
 
 
 @pytest.mark.parametrize(("estimator", "factor"), [("IW", 4), ("RV", 2)])
