@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from pcgbandit_server.cli import inspect, install, neural, relax, switch
+from pcgbandit_server.cli import doctor, inspect, install, neural, relax, run, serve, switch
 from pcgbandit_server.errors import UserError
 
 
@@ -34,6 +34,12 @@ app = typer.Typer(
 
 app.command()(install.install)
 app.command()(install.env)
+app.command()(run.run)
+app.command()(run.compare)
+app.command()(run.cases)
+app.command()(doctor.doctor)
+app.command()(serve.serve)
+app.command()(serve.keys)
 app.command()(switch.enable)
 app.command()(switch.disable)
 app.command()(inspect.inspect)

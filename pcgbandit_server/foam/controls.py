@@ -27,6 +27,13 @@ def start_time(case: Path) -> float:
     return (number(case, "startTime") or 0.0) if chosen is None else (chosen or [0.0])[0]
 
 
+def set_end(case: Path, end: float | None, steps: int | None) -> None:
+    if steps is not None:
+        end_after(case, steps)
+    elif end is not None:
+        end_at(case, end)
+
+
 def end_at(case: Path, end: float) -> None:
     """Stop at `end`, and write the fields there."""
     span = end - start_time(case)
@@ -75,3 +82,7 @@ def shrink_time_step(case: Path, factor: float) -> float | None:
         entries["writeInterval"] = str(min(int(every) * divisor, 2**31 - 1))
     set_entries(case / "system/controlDict", entries)
     return step / divisor
+
+
+def stops_at_end_time(case: Path) -> bool:
+    return _control(case, "stopAt") in ("endTime", "")

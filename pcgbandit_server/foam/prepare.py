@@ -3,9 +3,11 @@
 import math
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from pcgbandit_server.bundled_files import bundled
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam import controls, layout, parallel, resolution, scripts
 from pcgbandit_server.foam.copying import copy_case, require_empty
@@ -48,11 +50,11 @@ def prepare(
             if not layout.times(case) and (case / "0.orig").is_dir():
                 shutil.copytree(case / "0.orig", case / "0")
             for command in recipe.mesh or _usual_steps(case, factor):
-                execute(command, case, ours.environment, limit=limit, tick=tick).check()
-    if steps is not None:
-        controls.end_after(case, steps)
-    elif (end := recipe.end_time if end_time is None else end_time) is not None:
-        controls.end_at(case, end)
+                name = Path(command[0]).stem
+                if command[0].endswith(".py"):
+                    command = [sys.executable, str(bundled("cases") / command[0]), *command[1:]]
+                execute(command, case, ours.environment, name=name, limit=limit, tick=tick).check()
+    controls.set_end(case, recipe.end_time if end_time is None else end_time, steps)
     if ranks > 1:
         with progress.follow("Decomposing", case):
             parallel.decompose(foam, case, ranks, limit)
@@ -71,9 +73,8 @@ def copy(
     require_empty(folder)
     for source in recipe.sources:
         copy_case(source, folder, end_time)
-    for name in recipe.remove:
-        (folder / name).unlink(missing_ok=True)
     for name, text in recipe.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
     for name, entries in recipe.edits.items():
         set_entries(folder / name, entries)

@@ -26,7 +26,6 @@ class Recipe:
     resolution: float = 1.0
     end_time: float | None = None
     full_end_time: float | None = None
-    remove: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     edits: dict[str, dict[str, str]] = field(default_factory=dict)
     mesh: list[list[str]] = field(default_factory=list)

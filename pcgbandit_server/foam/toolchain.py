@@ -38,13 +38,13 @@ def find_toolchain(openfoam: OpenFOAM, scratch: Path) -> Toolchain:
         found = Toolchain(compiler, _headers(openfoam.root), _library(openfoam.root / "lib"))
     else:
         found = Toolchain(compiler, ["-isystem", "/usr/include/eigen3"], ["-lzmq"])
-    if not openfoam.provisioned and _probe(found, scratch).returncode:
+    if not openfoam.provisioned and probe(found, scratch).returncode:
         prefix = conda.provision("libraries", conda.LIBRARIES)
         found = Toolchain(compiler, _headers(prefix), _portable_zeromq(scratch, prefix))
-        if (probe := _probe(found, scratch)).returncode:
+        if (tried := probe(found, scratch)).returncode:
             raise UserError(
                 f"{compiler} cannot build a program with ZeroMQ, msgpack and Eigen:\n"
-                f"{probe.stderr[-2000:]}\nActivate a C++17 compiler that suits your OpenFOAM."
+                f"{tried.stderr[-2000:]}\nActivate a C++17 compiler that suits your OpenFOAM."
             )
     found.cxxflags.append("-DMSGPACK_NO_BOOST")
     # Only in a conda prefix do we know that hypre was built against this OpenFOAM's MPI.
@@ -95,7 +95,7 @@ def _portable_zeromq(scratch: Path, prefix: Path) -> list[str]:
     return _library(scratch / "zeromq", f":{zeromq.name}")
 
 
-def _probe(toolchain: Toolchain, scratch: Path) -> subprocess.CompletedProcess[str]:
+def probe(toolchain: Toolchain, scratch: Path) -> subprocess.CompletedProcess[str]:
     command = [toolchain.compiler, "-std=c++17", "-DMSGPACK_NO_BOOST", *toolchain.cxxflags]
     command += ["-x", "c++", "-", "-o", str(scratch / "probe"), *toolchain.ldflags]
     return subprocess.run(command, input=PROBE, capture_output=True, text=True, errors="replace")

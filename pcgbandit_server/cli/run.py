@@ -1,0 +1,134 @@
+"""`pcgbandit run`, `compare` and `cases`."""
+
+import shlex
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pcgbandit_server.cli.options import Fields, field_names
+
+if TYPE_CHECKING:
+    from pcgbandit_server.foam.install import Installation
+    from pcgbandit_server.foam.recipes import Recipe
+
+MAX_RANKS = 1_000_000
+
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME_OR_PATH",
+        help="A bundled case (see `pcgbandit cases`), your own, or a tutorial's relative path.",
+    ),
+]
+Output = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="A new or empty folder to run in. Default: under runs/."),
+]
+EndTime = Annotated[float | None, typer.Option(metavar="T", help="The simulated time to stop at.")]
+Steps = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=10**9, help="Stop after N time steps instead.")
+]
+Resolution = Annotated[
+    float | None, typer.Option(metavar="F", help="Multiply blockMesh's cells along each edge by F.")
+]
+Ranks = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, max=MAX_RANKS, help="Decompose the case for N MPI ranks."),
+]
+
+
+def run(
+    source: Source,
+    output: Output = None,
+    end_time: EndTime = None,
+    steps: Steps = None,
+    resolution: Resolution = None,
+    ranks: Ranks = None,
+    fields: Fields = None,
+) -> None:
+    """Mesh and run a copy of a case with PCGBandit, and show what was learned."""
+    from pcgbandit_server.foam import run as running
+    from pcgbandit_server.foam.progress import ProgressBar
+
+    options = running.Options(end_time, steps, resolution, ranks, field_names(fields))
+    foam, recipe, output = _resolve(source, output, "")
+    with _interruptible(output):
+        learned = running.run(foam, recipe, output, options, ProgressBar())
+    for case in learned:
+        _show_learned(case)
+
+
+def compare(
+    source: Source,
+    output: Output = None,
+    end_time: EndTime = None,
+    steps: Steps = None,
+    resolution: Resolution = None,
+    ranks: Ranks = None,
+    fields: Fields = None,
+) -> None:
+    """Run copies of a case with its own solver and with PCGBandit, and compare them."""
+    from pcgbandit_server.cli.comparison import print_comparison
+    from pcgbandit_server.foam import compare as comparing
+    from pcgbandit_server.foam.progress import ProgressBar
+    from pcgbandit_server.foam.run import Options
+
+    options = Options(end_time, steps, resolution, ranks, field_names(fields))
+    foam, recipe, output = _resolve(source, output, "-compare")
+    with _interruptible(output):
+        result = comparing.compare(foam, recipe, output, options, ProgressBar())
+    print_comparison(result)
+    _show_learned(result.ours.case)
+
+
+def cases() -> None:
+    """List the bundled cases, with their default and full end times."""
+    from pcgbandit_server.foam.recipes import bundled_recipes
+
+    for name, keys in bundled_recipes().items():
+        ends = f"to {keys['end_time']:g} of {keys['full_end_time']:g}"
+        print(f"{name:21}{ends:18}{keys['description']}")
+
+
+def _resolve(source: str, output: Path | None, suffix: str) -> "tuple[Installation, Recipe, Path]":
+    """Refuse a wrong name or a used folder before the plugin is built, which takes a while."""
+    from pcgbandit_server.foam import install
+    from pcgbandit_server.foam.copying import require_empty
+    from pcgbandit_server.foam.recipes import find_recipe
+    from pcgbandit_server.foam.run import default_output
+
+    recipe = find_recipe(install.ensure_toolchain(), source)
+    output = (output or default_output(recipe, suffix)).expanduser()
+    require_empty(output)
+    return install.ensure_installed(), recipe, output
+
+
+@contextmanager
+def _interruptible(output: Path) -> Iterator[None]:
+    """Treat a closed terminal and a scheduler's SIGTERM like Ctrl-C, so that no solver is left."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has the last word.
+            signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        from pcgbandit_server.foam.run import cases_with_results
+
+        print(f"\nStopped. The case so far is in {output}", file=sys.stderr)
+        for case in cases_with_results(output):
+            command = f"pcgbandit inspect {shlex.quote(str(case))}"
+            print(f"What was learned is kept: {command}", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
+def _show_learned(case: Path) -> None:
+    from pcgbandit_server import report
+
+    print()
+    report.print_table(report.load(case))
+    print(f"\nFor a page of charts: pcgbandit inspect {shlex.quote(str(case))} --html report.html")
