@@ -15,8 +15,8 @@ class InvalidSystem(UserError, ValueError):
     """Also a ValueError, which is what SciPy's solvers raise."""
 
 
-def as_matrix(matrix: Any) -> sp.csr_array:
-    """Square CSR in float64 with sorted 32-bit indices. The caller's matrix is never changed."""
+def as_csr(matrix: Any) -> sp.csr_array:
+    """Square CSR in float64, which is all that products need. It may be the caller's own."""
     if not (sp.issparse(matrix) or isinstance(matrix, np.ndarray)):
         raise InvalidSystem(
             f"A is a {type(matrix).__name__}. Preconditioners need its entries: "
@@ -27,15 +27,18 @@ def as_matrix(matrix: Any) -> sp.csr_array:
         raise InvalidSystem(f"A has shape {shape}. Pass a square matrix with at least one row.")
     if matrix.dtype.kind not in "fiub":
         raise InvalidSystem(f"A holds {matrix.dtype} values. Pass a real matrix.")
-    if (
-        getattr(matrix, "format", None) == "csr"
-        and matrix.data.dtype == np.float64
-        and matrix.indices.dtype == matrix.indptr.dtype == np.int32
-        and matrix.has_canonical_format
-    ):
+    if getattr(matrix, "format", None) == "csr" and matrix.dtype == np.float64:
         return matrix
-    matrix = sp.csr_array(matrix, dtype=float, copy=True)
-    if max(matrix.nnz, shape[0]) >= 2**31:
+    return sp.csr_array(matrix, dtype=float)
+
+
+def as_matrix(matrix: Any) -> sp.csr_array:
+    """Also with sorted 32-bit indices, for set-ups and sweeps. The caller's is never changed."""
+    matrix = as_csr(matrix)
+    if matrix.indices.dtype == np.int32 and matrix.has_canonical_format:
+        return matrix
+    matrix = matrix.copy()
+    if max(matrix.nnz, matrix.shape[0]) >= 2**31:
         raise InvalidSystem("A has 2^31 entries or more, which PyAMG and SuperLU cannot index.")
     matrix.sum_duplicates()
     matrix.indices, matrix.indptr = matrix.indices.astype("i4"), matrix.indptr.astype("i4")
@@ -43,13 +46,13 @@ def as_matrix(matrix: Any) -> sp.csr_array:
 
 
 def as_vector(name: str, values: Any, rows: int) -> np.ndarray:
-    """A float64 copy of a vector or a column."""
+    """A vector or a column as a float64 vector. It may be the caller's own."""
     vector = np.asarray(values)
     if vector.shape not in ((rows,), (rows, 1)):
         raise InvalidSystem(f"{name} has shape {vector.shape}, but A needs ({rows},).")
     if vector.dtype.kind not in "fiub":
         raise InvalidSystem(f"{name} holds {vector.dtype} values. Pass real numbers.")
-    return vector.astype(float).ravel()
+    return vector.astype(float, copy=False).ravel()
 
 
 def check_matrix(matrix: sp.csr_array) -> None:
@@ -77,7 +80,7 @@ def start(
         raise InvalidSystem(f"rtol is {rtol} and atol {atol}. Both must be finite, and 0 or more.")
     rows = matrix.shape[0]
     rhs = as_vector("b", b, rows)
-    x = np.zeros(rows) if x0 is None else as_vector("x0", x0, rows)
+    x = np.zeros(rows) if x0 is None else as_vector("x0", x0, rows).copy()
     size = norm(rhs)
     if not 1e-140 < size < 1e140:
         if rhs.any():

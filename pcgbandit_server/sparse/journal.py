@@ -1,0 +1,94 @@
+"""A BanditSolver's history and state, in the format that `pcgbandit inspect` reads."""
+
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+from pcgbandit_server.errors import UserError
+from pcgbandit_server.service import memory
+from pcgbandit_server.service.records import RECORD, VERSION, Record
+from pcgbandit_server.service.store import RunWriter, check_format, store_folder
+from pcgbandit_server.sparse.arms import Arm
+from pcgbandit_server.sparse.files import replace_file
+from pcgbandit_server.sparse.stream import Stream
+
+APPLICATION = "BanditSolver"
+STATE_FILE = "state.msgpack"
+MAX_RECORDS = 2**20  # Between two saves; later solves are learned from, but not recorded
+SNAPSHOT_GROWTH = 1.02
+
+
+class Journal:
+    """Holds what has happened since the last save."""
+
+    def __init__(self, arms: dict[str, Arm], first_step: int = 0) -> None:
+        self.arms, self.step = arms, first_step
+        self.records = bytearray()
+        self.snapshots: list[tuple[int, int, dict[str, Any]]] = []
+        self._due: dict[str, tuple[float, str]] = {}
+        self._run: RunWriter | None = None
+        self._written = 0
+
+    def add(self, name: str, stream: Stream, record: Record) -> None:
+        self.step += 1
+        if len(self.records) < MAX_RECORDS * RECORD.size:
+            self.records += RECORD.pack(*record)
+            due, leader = self._due.get(name, (0, ""))
+            if self.step >= due or leader != stream.learner.leader:
+                self._snapshot(name, stream)
+
+    def _snapshot(self, name: str, stream: Stream) -> None:
+        leader, weights = stream.learner.leader, stream.learner.distribution()
+        bandit = {"name": name, "streams": [stream.number], "leader": leader}
+        bandit |= {"arms": [*self.arms], "probabilities": [weights.get(a, 0.0) for a in self.arms]}
+        self.snapshots.append((self.step, len(self.records) // RECORD.size, bandit))
+        self._due[name] = (SNAPSHOT_GROWTH * self.step + 5, leader)
+
+    def save(self, folder: Path, streams: dict[str, Stream]) -> None:
+        state = store_folder(folder) / STATE_FILE
+        if state.exists():
+            read_state(folder)  # Refuses to replace an OpenFOAM case's
+        run = self._run
+        if not (run and run.folder.is_dir() and run.folder.parent == store_folder(folder)):
+            first = self.step - len(self.records) // RECORD.size
+            self._run = run = RunWriter(folder, APPLICATION, first)
+            self._written = 0
+        met = {name: stream for name, stream in streams.items() if stream.shape}
+        for name, stream in met.items():
+            self._snapshot(name, stream)
+        run.add_event(
+            self.step,
+            streams=[{"id": s.number, "key": name, "field": name} for name, s in met.items()],
+            statistics=[{"stream": s.number, "rows": s.rows} for s in met.values()],
+            arms=[
+                {"id": number, "name": name, "config": {"description": arm.description}}
+                for number, (name, arm) in enumerate(self.arms.items())
+            ],
+        )
+        run.add_solves(bytes(self.records))
+        for step, solves, bandit in self.snapshots:
+            run.add_event(step, solves=self._written + solves, bandits=[bandit])
+        run.close()
+        self._written += len(self.records) // RECORD.size
+        self.records, self.snapshots = bytearray(), []
+
+        learned = {name: stream.export() for name, stream in streams.items() if stream.export()}
+        content = {"application": APPLICATION, "step": self.step, "streams": learned}
+        with replace_file(state) as file:
+            msgpack.pack({"format": VERSION, "choices": {}, "learner": memory.pack(content)}, file)
+
+
+def read_state(folder: Path) -> dict[str, Any]:
+    path = store_folder(folder) / STATE_FILE
+    try:
+        state = msgpack.unpackb(path.read_bytes())
+        check_format(state["format"], path)
+        content = memory.opened(state["learner"])
+        if content.get("application") != APPLICATION:
+            raise ValueError("another program wrote it")
+        return content
+    except (OSError, ValueError, KeyError, TypeError, msgpack.UnpackException) as error:
+        raise UserError(
+            f"{path} is not a saved BanditSolver ({error}). Name another folder, or move it away."
+        ) from error

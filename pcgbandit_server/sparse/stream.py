@@ -1,0 +1,129 @@
+"""One sequence of similar systems: its learner, its set-ups, and how a solve gets finished."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from pcgbandit_server.sparse import checks
+from pcgbandit_server.sparse.arms import SAFE, Arm, Shape
+from pcgbandit_server.sparse.fcg import norm
+from pcgbandit_server.sparse.setups import Attempt, Setup, Task
+from pcgbandit_server.tuning.budgeted import BudgetedLearner
+from pcgbandit_server.tuning.learner import Block, Candidate, Outcome, projected_cost, work_asked
+from pcgbandit_server.tuning.settings import Settings
+
+SETTINGS = Settings(fee=5e-5)
+
+
+class Stream:
+    """`saved` is an earlier `export`, which is taken in when the first matrix comes."""
+
+    def __init__(self, number: int, arms: dict[str, Arm], seed: int | None, saved: Any) -> None:
+        self.number, self.arms, self.seed, self.saved = number, arms, seed, saved
+        self.learner = BudgetedLearner(map(Candidate, arms))
+        self.shape: Shape | None = None
+        self.rows = 0
+        self.setups: dict[str, Setup] = {}
+        self._ticket = 0
+        if saved is not None:
+            self.learner.restore(saved["learner"])
+
+    def export(self) -> dict[str, Any]:
+        if self.shape is None:
+            return self.saved
+        return {"rows": self.shape.rows, "learner": self.learner.export()}
+
+    def meet(self, matrix: sp.csr_array) -> None:
+        """Take a matrix of a new size. One far from the last starts the learning over."""
+        matrix = checks.as_matrix(matrix)
+        checks.check_matrix(matrix)
+        self.rows = matrix.shape[0]
+        self.setups.clear()
+        if self.shape and _alike(self.rows, self.shape.rows):
+            return
+        self.shape = Shape.of(matrix)
+        guesses = {name: arm.guess(self.shape) for name, arm in self.arms.items()}
+        first = min(guesses, key=lambda name: guesses[name][0] + 0.2 * guesses[name][1])
+        candidates = [
+            Candidate(name, cost, self.arms[name].traits, name, setup / guesses[first][1])
+            for name, (cost, setup) in guesses.items()
+        ]
+        self.learner = BudgetedLearner(candidates, self.seed, first, settings=SETTINGS)
+        if self.saved is not None:
+            self.learner.restore(self.saved["learner"], _alike(self.rows, self.saved["rows"]))
+            self.saved = None
+
+    def solve(
+        self, task: Task, x: np.ndarray, residual: np.ndarray, initial: float, first: Any
+    ) -> tuple[Block, list[Attempt]]:
+        """Play the learner's choice, and then others until one converges. `x` ends as the best.
+
+        `first` is the first guess, or None for zero.
+        """
+        learner = self.learner
+        block = learner.choose()
+        if block.ticket and block.ticket != self._ticket:
+            # A trial starts afresh, so at most two set-ups are held: the leader's and its own.
+            self._ticket = block.ticket
+            self.setups = {k: v for k, v in self.setups.items() if k == learner.leader}
+        work = work_asked(initial, task.target)
+        new = block.arm not in self.setups
+        cap = math.inf if block.cap is None else block.cap * work
+        attempt = self._setup(block.arm).solve(task, x, residual, initial, cap)
+        attempts, cost = [attempt], attempt.solve
+        failed = attempt.outcome.status != "converged"
+        if failed:
+            cost = projected_cost(cost, initial, attempt.outcome.norms[-1], task.target)
+            attempts += self._rescue(block.arm, attempt, task, x, first)
+        if attempts[-1].outcome.status == "converged":
+            seconds = sum(each.setup + each.solve for each in attempts)
+            unusable = attempt.error is not None
+            learner.observe(
+                Outcome(
+                    block.arm,
+                    block.ticket,
+                    work,
+                    cost,
+                    attempt.setup,
+                    seconds,
+                    failed,
+                    unusable,
+                    new,
+                )
+            )
+        else:
+            learner.abandon()  # What no arm could solve says nothing about this one
+        return block, attempts
+
+    def _setup(self, name: str) -> Setup:
+        if name not in self.setups:
+            self.setups[name] = Setup(self.arms[name])
+        return self.setups[name]
+
+    def _rescue(
+        self, played: str, attempt: Attempt, task: Task, x: np.ndarray, first: Any
+    ) -> list[Attempt]:
+        if attempt.error:
+            warnings.warn(f"Arm {played!r} failed: {attempt.error!r}", RuntimeWarning, stacklevel=4)
+        start = np.zeros(len(x)) if first is None else checks.as_vector("x0", first, len(x))
+        best, attempts = (norm(task.rhs - task.matrix @ start), start), []
+        helpers = [self.learner.leader, SAFE if SAFE in self.arms else next(iter(self.arms))]
+        for name in [*dict.fromkeys(name for name in helpers if name != played), None]:
+            reached = norm(task.rhs - task.matrix @ x)
+            if reached < best[0]:
+                best = (reached, x.copy())
+            x[:] = best[1]
+            if name is None:
+                break
+            residual = task.rhs - task.matrix @ x
+            attempts.append(self._setup(name).solve(task, x, residual, best[0], math.inf))
+            if attempts[-1].outcome.status == "converged":
+                break
+        return attempts
+
+
+def _alike(rows: int, other: int) -> bool:
+    return 0.5 < rows / other < 2
