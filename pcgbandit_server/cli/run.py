@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -15,6 +15,7 @@ from pcgbandit_server.cli.options import Fields, field_names
 if TYPE_CHECKING:
     from pcgbandit_server.foam.install import Installation
     from pcgbandit_server.foam.recipes import Recipe
+    from pcgbandit_server.foam.run import Options
 
 MAX_RANKS = 1_000_000
 
@@ -40,6 +41,9 @@ Ranks = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, max=MAX_RANKS, help="Decompose the case for N MPI ranks."),
 ]
+Docker = Annotated[
+    bool, typer.Option("--docker", help="Run in a container, whose image is built if need be.")
+]
 
 
 def run(
@@ -50,12 +54,15 @@ def run(
     resolution: Resolution = None,
     ranks: Ranks = None,
     fields: Fields = None,
+    docker: Docker = False,
 ) -> None:
     """Mesh and run a copy of a case with PCGBandit, and show what was learned."""
     from pcgbandit_server.foam import run as running
     from pcgbandit_server.foam.progress import ProgressBar
 
     options = running.Options(end_time, steps, resolution, ranks, field_names(fields))
+    if docker:
+        _in_docker("run", source, output, "", options)
     foam, recipe, output = _resolve(source, output, "")
     with _interruptible(output):
         learned = running.run(foam, recipe, output, options, ProgressBar())
@@ -71,6 +78,7 @@ def compare(
     resolution: Resolution = None,
     ranks: Ranks = None,
     fields: Fields = None,
+    docker: Docker = False,
 ) -> None:
     """Run copies of a case with its own solver and with PCGBandit, and compare them."""
     from pcgbandit_server.cli.comparison import print_comparison
@@ -79,6 +87,8 @@ def compare(
     from pcgbandit_server.foam.run import Options
 
     options = Options(end_time, steps, resolution, ranks, field_names(fields))
+    if docker:
+        _in_docker("compare", source, output, "-compare", options)
     foam, recipe, output = _resolve(source, output, "-compare")
     with _interruptible(output):
         result = comparing.compare(foam, recipe, output, options, ProgressBar())
@@ -93,6 +103,14 @@ def cases() -> None:
     for name, keys in bundled_recipes().items():
         ends = f"to {keys['end_time']:g} of {keys['full_end_time']:g}"
         print(f"{name:21}{ends:18}{keys['description']}")
+
+
+def _in_docker(
+    command: str, source: str, output: Path | None, suffix: str, options: "Options"
+) -> NoReturn:
+    from pcgbandit_server.foam.containers.launch import launch
+
+    raise typer.Exit(launch(command, source, output, suffix, options))
 
 
 def _resolve(source: str, output: Path | None, suffix: str) -> "tuple[Installation, Recipe, Path]":

@@ -1,0 +1,1 @@
+"""Runs cases in Docker, on a host that needs no OpenFOAM."""
