@@ -7,7 +7,7 @@ from .arm import Arm, Config
 
 _AMG: Config = {
     "method": "amg",
-    "strength": 0.05,
+    "strength": 0.25,
     "prolongator": "smoothed",
     "pre": 2,
     "post": 2,
@@ -32,8 +32,8 @@ FAST_ARMS = [
     *_with_history(_multigrid("amg-heavy", " with more smoothing", pre=3, post=3)),
     *_with_history(_multigrid("amg-light", " with less smoothing", pre=1, post=1)),
     *_with_history(Arm("cholesky", _CHOLESKY, "sparse Cholesky, reused across solves")),
-    _multigrid("amg-coarse", " with larger aggregates", strength=0.02),
-    _multigrid("amg-fine", " with smaller aggregates", strength=0.08),
+    _multigrid("amg-coarse", " with larger aggregates", strength=0.1),
+    _multigrid("amg-fine", " with smaller aggregates", strength=0.45),
     _multigrid("amg-plain", " with plain aggregation and a W-cycle", prolongator="plain", visits=2),
     _multigrid("amg-fresh", ", rebuilt sooner", reuse=0.3),
     Arm("cholesky-fresh", _CHOLESKY | {"reuse": 0}, "sparse Cholesky of every new matrix"),

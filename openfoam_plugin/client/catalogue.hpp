@@ -1,0 +1,25 @@
+// The arms and keywords that Python defines, compiled in so that they serve without a server.
+#pragma once
+
+#include "arm.hpp"
+
+namespace pcgbandit::catalogue {
+
+// Throws Invalid, with the nearest name, for an unknown one.
+Arm arm(const Atom& name);
+
+// The arm to play before a server has answered: for "symmetric", "asymmetric" or "paper".
+Arm builtIn(const std::string& use);
+
+bool isKeyword(const std::string& key);
+
+// Whether the keyword, with no `arms` beside it, asks for the published solver's arms.
+bool selectsPublishedArms(const std::string& key);
+
+// The value as the server expects it. Throws Invalid. The plugin's own keywords pass as they are.
+Setting checked(const std::string& key, const Setting& setting);
+
+// A warning for a key that is neither a keyword nor one that stock solvers read, or else "".
+std::string doubtAbout(const std::string& key);
+
+}  // namespace pcgbandit::catalogue

@@ -1,0 +1,112 @@
+#include "conversation.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "linalg/meter.hpp"
+
+namespace pcgbandit {
+namespace {
+
+constexpr double retrySeconds = 2;
+constexpr int maxRestarts = 2, maxRepliesAtOnce = 8;
+
+}  // namespace
+
+Conversation::Conversation(std::string job, const std::string& address, const std::string& keyFile,
+                           Speaker warn)
+    : job_(std::move(job)),
+      name_(address.empty() ? "The server" : "The server at " + address),
+      warn_(std::move(warn)) {
+    if (address == "none") return;
+    try {
+        link_ = std::make_unique<Link>(address, keyFile);
+    } catch (const std::exception& error) {
+        complain(std::string("is not available: ") + error.what());
+    }
+}
+
+void Conversation::complain(const std::string& cause) {
+    if (std::exchange(warned_, true)) return;
+    warn_(name_ + " " + cause + ". The run goes on with the best choice known so far.");
+}
+
+void Conversation::checkServer() {
+    if (!link_->serverEnded()) return;
+    complain("has ended unexpectedly; if that recurs, run 'pcgbandit doctor'");
+    try {
+        if (answered_ == 0 || ++restarts_ > maxRestarts) return link_.reset();
+        link_->startServer();
+        known_ = false;
+        answered_ = sent_;
+    } catch (const std::exception&) {
+        link_.reset();
+    }
+}
+
+Conversation::Turn Conversation::turn(bool urgent) {
+    if (!link_) return Turn::wait;
+    const double waited = wallSeconds() - sentAt_;
+    if (!answered()) return waited > retrySeconds ? Turn::introduce : Turn::wait;
+    if (!known_) return silent_ && waited < retrySeconds ? Turn::wait : Turn::introduce;
+    return urgent || waited >= interval_ ? Turn::report : Turn::wait;
+}
+
+void Conversation::send(wire::Items report) {
+    sentAt_ = wallSeconds();
+    if (answered()) silentSince_ = sentAt_;
+    report.insert(report.begin(), {{"protocol", wire::protocolVersion},
+                                   {"job", job_},
+                                   {"sequence", ++sent_},
+                                   {"answered", answered_}});
+    try {
+        known_ = link_->send(wire::Packed::map(report).bytes());
+    } catch (const std::exception& error) {
+        complain(std::string("cannot be reached: ") + error.what());
+        link_.reset();
+    }
+}
+
+std::optional<Reply> Conversation::listen(std::size_t streams, double wait) {
+    const double deadline = wallSeconds() + (silent_ ? 0 : wait);
+    for (int replies = 0; link_ && !answered() && replies < maxRepliesAtOnce;) {
+        try {
+            const double left = silent_ ? 0 : std::clamp(deadline - wallSeconds(), 0.0, 0.05);
+            if (const auto bytes = link_->receive(left)) {
+                ++replies;
+                Reply reply(*bytes, streams);
+                if (!reply.error.empty()) throw Invalid("it refused a report: " + reply.error);
+                if (reply.job != job_ || reply.sequence > sent_)
+                    throw Invalid("it answers another job");
+                if (reply.sequence <= answered_) continue;
+                answered_ = reply.sequence;
+                silentSince_ = wallSeconds();
+                // Twice in a row would have us repeat the hello at every step.
+                silent_ = reply.resend && resent_;
+                resent_ = reply.resend;
+                known_ &= !reply.resend;
+                interval_ = reply.interval.value_or(interval_);
+                return reply;
+            }
+            checkServer();
+            if (wallSeconds() - silentSince_ > patience) {
+                silent_ = true;
+                complain("does not answer; check that it runs, and its address and keys");
+            }
+            if (left == 0) break;
+        } catch (const std::exception& error) {
+            ++replies;
+            silent_ = true;
+            complain(std::string("sent a reply that cannot be used (") + error.what() + ")");
+        }
+    }
+    return std::nullopt;
+}
+
+void Conversation::close() {
+    if (link_ && !answered())
+        complain("does not answer; check that it runs, and its address and keys");
+    link_.reset();
+}
+
+}  // namespace pcgbandit

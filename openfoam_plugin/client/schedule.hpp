@@ -1,0 +1,42 @@
+// The blocks that a stream is to play, and the leader that plays when there are none.
+#pragma once
+
+#include <deque>
+
+#include "reply.hpp"
+
+namespace pcgbandit {
+
+struct Schedule {
+    struct Block {
+        std::uint32_t ticket = 0;
+        std::uint16_t arm = 0;
+        long steps = 0;
+        double probability = 1;
+        Caps caps;
+    };
+
+    // Uses up one step.
+    Block next() {
+        if (blocks.empty()) return {0, leader, 0, 1, {}};
+        Block block = blocks.front();
+        block.steps = --blocks.front().steps;
+        if (block.steps == 0) blocks.pop_front();
+        return block;
+    }
+
+    void abandon(std::uint32_t ticket) {
+        if (!blocks.empty() && blocks.front().ticket == ticket) blocks.pop_front();
+    }
+
+    long queued() const {
+        long steps = 0;
+        for (const Block& block : blocks) steps += block.steps;
+        return steps;
+    }
+
+    std::uint16_t leader = 0;
+    std::deque<Block> blocks;
+};
+
+}  // namespace pcgbandit

@@ -1,0 +1,182 @@
+#include "aggregation.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "knob.hpp"
+
+namespace pcgbandit {
+namespace {
+
+constexpr Index unassigned = -1, isolated = -2;
+
+// The strong couplings of each row, as positive weights. The rest is lumped into `diagonal`.
+struct StrongGraph {
+    Csr edges;
+    std::vector<double> diagonal;
+};
+
+StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
+    const Index n = a.rows();
+    StrongGraph graph;
+    graph.diagonal.resize(n);
+    std::vector<double> root(n);  // of the row's largest coupling
+    for (Index i = 0; i < n; ++i) {
+        double largest = 0, sum = 0;
+        for (Index k = a.start[i], end = a.start[i + 1]; k < end; ++k) {
+            largest = std::max(largest, -a.value[k]);
+            sum += a.value[k];
+        }
+        root[i] = std::sqrt(largest);
+        graph.diagonal[i] = std::max(sum, 0.0);
+    }
+    halo.fill(root);
+
+    Csr& edges = graph.edges;
+    edges.start.resize(n + 1);
+    edges.makeRoom(a.entries() + 1);
+    Index count = 0;
+    for (Index i = 0; i < n; ++i) {
+        // The smoother alone deals with a row that its diagonal dominates.
+        const bool dominated = graph.diagonal[i] > KNOB(dom, 8) * root[i] * root[i];
+        const double threshold = strength * root[i];
+        double sum = 0;
+        for (Index k = a.start[i], end = dominated ? k : a.start[i + 1]; k < end; ++k) {
+            const Index j = a.column[k];
+            const double weight = -a.value[k];
+            const bool strong =
+                j != i && weight > threshold * std::min(root[j], root[i] * KNOB(asym, 2));
+            edges.column[count] = j;
+            edges.value[count] = weight;
+            count += strong;
+            sum += strong ? weight : 0;
+        }
+        edges.start[i + 1] = count;
+        graph.diagonal[i] += sum;
+    }
+    return graph;
+}
+
+// Numbers the aggregates in the order of their first rows, and returns how many there are.
+Index aggregate(const Csr& edges, std::vector<Index>& owner) {
+    const Index n = edges.rows();
+    owner.assign(n, unassigned);
+    Index count = 0;
+    // A row whose neighbours are all free takes them.
+    for (Index i = 0; i < n; ++i) {
+        if (owner[i] != unassigned) continue;
+        const Index first = edges.start[i], end = edges.start[i + 1];
+        if (first == end) {
+            owner[i] = isolated;
+            continue;
+        }
+        Index k = first;
+        while (k < end && (edges.column[k] >= n || owner[edges.column[k]] < 0)) ++k;
+        if (k < end) continue;
+        owner[i] = count;
+        for (k = first; k < end; ++k) {
+            if (edges.column[k] < n) owner[edges.column[k]] = count;
+        }
+        ++count;
+    }
+    // Every other row has a neighbour in one of those, and joins the strongest.
+    const std::vector<Index> seeded = owner;
+    for (Index i = 0; i < n; ++i) {
+        if (owner[i] != unassigned) continue;
+        double best = 0;
+        for (Index k = edges.start[i]; k < edges.start[i + 1]; ++k) {
+            const Index j = edges.column[k];
+            if (j < n && seeded[j] >= 0 && edges.value[k] > best * 1.001) {
+                best = edges.value[k];
+                owner[i] = seeded[j];
+            }
+        }
+    }
+    return count;
+}
+
+// The column of each row's aggregate, ghost rows included, or a negative number.
+std::vector<Index> aggregateColumns(Communicator& comm, const Csr& edges, Halo& halo, Csr& p) {
+    std::vector<Index> owner;
+    p.columns = Partition(comm, aggregate(edges, owner));
+    if (!comm.parallel()) return owner;
+
+    std::vector<double> global(owner.size());
+    for (std::size_t i = 0; i < owner.size(); ++i) {
+        global[i] = owner[i] < 0 ? -1 : double(p.columns.first() + owner[i]);
+    }
+    halo.fill(global);
+    owner.resize(halo.extent(), isolated);
+    const auto ghosts = global.begin() + padded(edges.rows());
+    std::copy_if(ghosts, global.end(), std::back_inserter(p.ghosts),
+                 [](double g) { return g >= 0; });
+    std::sort(p.ghosts.begin(), p.ghosts.end());
+    p.ghosts.erase(std::unique(p.ghosts.begin(), p.ghosts.end()), p.ghosts.end());
+    for (Index j = padded(edges.rows()); j < halo.extent(); ++j) {
+        if (global[j] < 0) continue;
+        const auto place = std::lower_bound(p.ghosts.begin(), p.ghosts.end(), Global(global[j]));
+        owner[j] = p.firstGhost() + Index(place - p.ghosts.begin());
+    }
+    return owner;
+}
+
+// Drops the small entries of a row and keeps its sum: they cost gathers and gain little.
+Index truncate(Csr& p, Index first, Index end) {
+    double largest = 0, sum = 0, kept = 0;
+    for (Index k = first; k < end; ++k) {
+        largest = std::max(largest, p.value[k]);
+        sum += p.value[k];
+    }
+    Index count = first;
+    for (Index k = first; k < end; ++k) {
+        const bool keep = p.value[k] >= KNOB(trunc, 0.1) * largest;
+        kept += keep ? p.value[k] : 0;
+        p.column[count] = p.column[k];
+        p.value[count] = p.value[k];
+        count += keep;
+    }
+    if (count < end) {
+        for (Index k = first; k < count; ++k) p.value[k] *= sum / kept;
+    }
+    return count;
+}
+
+}  // namespace
+
+Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening) {
+    const auto [edges, diagonal] = strongGraph(a, halo, coarsening.strength);
+    Csr p;
+    const std::vector<Index> columns = aggregateColumns(comm, edges, halo, p);
+
+    // One Jacobi step on the filtered matrix, whose spectrum ends at 2.
+    const double omega = coarsening.smoothed ? KNOB(omega, 2.0 / 3) : 0;
+    p.start.resize(a.rows() + 1);
+    p.makeRoom(std::size_t(a.rows()) + (omega ? edges.entries() : 0) + 1);
+    std::vector<Index> place(p.extent(), -1);
+    Index count = 0;
+    for (Index i = 0; i < a.rows(); ++i) {
+        const Index first = count;
+        const auto add = [&](Index column, double value) {
+            if (column < 0) return;
+            if (place[column] < 0) {
+                place[column] = count;
+                p.column[count] = column;
+                p.value[count++] = value;
+            } else {
+                p.value[place[column]] += value;
+            }
+        };
+        const bool smooth = omega && edges.start[i] < edges.start[i + 1];
+        add(columns[i], smooth ? 1 - omega : 1);
+        const double factor = smooth ? omega / diagonal[i] : 0;
+        for (Index k = edges.start[i]; smooth && k < edges.start[i + 1]; ++k) {
+            add(columns[edges.column[k]], factor * edges.value[k]);
+        }
+        for (Index k = first; k < count; ++k) place[p.column[k]] = -1;
+        p.start[i + 1] = count = truncate(p, first, count);
+    }
+    p.tidyGhosts();
+    return p;
+}
+
+}  // namespace pcgbandit

@@ -1,0 +1,18 @@
+// Prolongators by aggregation (Vanek, Mandel and Brezina, 1996). Aggregates lie within a rank, but
+// the smoothing reaches across ranks, so the coarse space hardly depends on the decomposition.
+#pragma once
+
+#include "csr.hpp"
+
+namespace pcgbandit {
+
+struct Coarsening {
+    // A coupling is strong above this share of the largest ones in its row and column.
+    double strength;
+    bool smoothed;
+};
+
+// Collective. `halo` serves the ghosts of a.
+Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening);
+
+}  // namespace pcgbandit

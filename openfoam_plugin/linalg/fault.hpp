@@ -1,0 +1,42 @@
+// Faults on demand, to test the fallbacks on real runs: PCGBANDIT_FAULT=KIND[:RANK], where KIND is
+// nan, stall, breakdown or memory.
+#pragma once
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <string>
+
+#include "communicator.hpp"
+
+namespace pcgbandit {
+
+class Fault {
+public:
+    explicit Fault(const Communicator& comm) {
+        const char* setting = std::getenv("PCGBANDIT_FAULT");
+        const std::string text = setting ? setting : "";
+        const std::size_t colon = text.find(':');
+        if (colon == text.npos || std::atoi(&text[colon + 1]) == comm.rank()) {
+            kind_ = text.substr(0, colon);
+        }
+    }
+
+    void inSetUp() const {
+        if (kind_ == "memory") throw std::bad_alloc();
+        if (kind_ == "breakdown") throw Failure{Status::breakdown};
+    }
+
+    template <class T>
+    void inPreconditioner(Index rows, T* z) const {
+        if (kind_.empty()) return;
+        if (kind_ == "nan") std::fill_n(z, rows, std::numeric_limits<T>::quiet_NaN());
+        for (Index i = 0; kind_ == "stall" && i < rows; ++i)
+            z[i] = T(std::rand()) / T(RAND_MAX) - T(0.5);
+    }
+
+private:
+    std::string kind_;
+};
+
+}  // namespace pcgbandit

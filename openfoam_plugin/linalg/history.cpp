@@ -1,0 +1,62 @@
+#include "history.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels.hpp"
+#include "knob.hpp"
+
+namespace pcgbandit {
+
+History::History(Communicator& comm, Index rows, int depth)
+    : comm_(comm), rows_(rows), v_(depth, Buffer<float>(rows)), w_(v_) {}
+
+void History::apply(float* r, float* z) {
+    const VectorKernels<float>& k = kernels().single;
+    const int n = size_;
+    double m[maxDepth][maxDepth], c[maxDepth];
+    for (int i = 0; i < n; ++i) {
+        c[i] = k.dot(padded(rows_), v_[place(i)].data(), r);
+        for (int j = 0; j < n; ++j) m[i][j] = products_[place(i)][place(j)];
+    }
+    comm_.sum(c, n);
+
+    // Newest first, so that an older correction that adds nothing is the one left out.
+    bool used[maxDepth];
+    for (int p = 0; p < n; ++p) {
+        used[p] = std::abs(m[p][p]) > KNOB(piv, 1e-9) * std::abs(products_[place(p)][place(p)]);
+        for (int i = p + 1; used[p] && i < n; ++i) {
+            const double factor = m[i][p] / m[p][p];
+            for (int j = p; j < n; ++j) m[i][j] -= factor * m[p][j];
+            c[i] -= factor * c[p];
+        }
+    }
+    for (int p = n; p-- > 0;) {
+        for (int j = p + 1; j < n; ++j) c[p] -= m[p][j] * c[j];
+        c[p] = used[p] ? c[p] / m[p][p] : 0;
+        k.combine(padded(rows_), float(c[p]), v_[place(p)].data(), p + 1 < n, z);
+    }
+}
+
+void History::record(const Residual& residual, const double* solution) {
+    const VectorKernels<float>& k = kernels().single;
+    newest_ = (newest_ + 1) % depth();
+    size_ = std::min(size_ + 1, depth());
+    float *v = v_[newest_].data(), *w = w_[newest_].data();
+    const double scale = 1 / residual.initialNorm();
+    k.difference(rows_, scale / residual.scale(), solution, residual.firstGuess(), v);
+    k.difference(rows_, scale, residual.initialVector(), residual.vector(), w);
+
+    double dots[2 * maxDepth];
+    for (int i = 0; i < size_; ++i) {
+        dots[2 * i] = k.dot(padded(rows_), v, w_[place(i)].data());
+        dots[2 * i + 1] = i ? k.dot(padded(rows_), v_[place(i)].data(), w) : dots[0];
+    }
+    comm_.sum(dots, 2 * size_);
+    for (int i = 0; i < size_; ++i) {
+        products_[newest_][place(i)] = dots[2 * i];
+        products_[place(i)][newest_] = dots[2 * i + 1];
+    }
+}
+
+}  // namespace pcgbandit

@@ -1,0 +1,102 @@
+// The vectorised loops, as one table for each instruction set.
+#pragma once
+
+#include "types.hpp"
+
+namespace pcgbandit {
+
+// A slice is as many rows as a register has lanes. A slot holds at most one entry of each row, and
+// the slice's layout says how a slot finds its part of x.
+enum class Layout : std::uint8_t {
+    diagonal,  // one load, from `base`
+    window,    // two loads from `base`, and a shuffle by `pick`
+    gather,    // a load for each lane, by `column`
+};
+
+struct Slice {
+    Index slots : 28;
+    Index layout : 4;
+};
+
+struct SlicedView {
+    Index slices;
+    const Slice* slice;
+    const float* value;
+    const Index* base;
+    const std::uint8_t* pick;
+    const Index* column;
+};
+
+// A square matrix as (A x)_i = rowSum_i x_i + sum_j a_ij (x_j - x_i). In this form single precision
+// stays accurate on smooth vectors, where the usual one cancels to noise.
+struct SquareView {
+    SlicedView offDiagonal;
+    const float* rowSum;
+    const float* weight;
+};
+
+// Lengths are whole registers, except where a loop touches the caller's own array.
+template <class T>
+struct VectorKernels {
+    double (*dot)(Index n, const T* x, const T* y);
+    // y = a x + b y
+    void (*combine)(Index n, T a, const T* x, T b, T* y);
+    // x += step p and r -= alpha q, on exactly n rows. Returns sum |r|.
+    double (*advance)(Index n, double step, const T* p, double* x, T alpha, const T* q, T* r);
+    // y = scale x, on exactly n rows
+    void (*narrow)(Index n, double scale, const double* x, T* y);
+    // y = scale (a - b), likewise
+    void (*difference)(Index n, double scale, const double* a, const double* b, T* y);
+};
+
+struct Kernels {
+    const char* name;
+    Index lanes;
+    // Relative cost of a slot in each layout.
+    double slotCost[3];
+
+    void (*multiply)(const SlicedView&, const float* x, float* y);
+    void (*multiplyAdd)(const SlicedView&, const float* x, float* y);
+    void (*product)(const SquareView&, const float* x, float* y);
+    void (*residual)(const SquareView&, const float* b, const float* x, float* r);
+    // y = x + omega weight (b - A x)
+    void (*relax)(const SquareView&, float omega, const float* b, const float* x, float* y);
+    // The same from x = 0
+    void (*relaxZero)(const SquareView&, float omega, const float* b, float* y);
+    // weight = 1 / (|a_ii| + sum_j |a_ij|), or 0 for an empty row
+    void (*l1Weights)(const SlicedView&, const float* rowSum, float* weight);
+    // to[i] = from[index[i]]
+    void (*gatherValues)(std::size_t n, const float* from, const Index* index, float* to);
+
+    VectorKernels<float> single;
+    VectorKernels<double> twice;
+
+    // Sum of x, and of |x|
+    void (*sums)(Index n, const double* x, double* out);
+    // Changes with any word of the data, and with their order.
+    std::uint64_t (*fingerprint)(std::size_t bytes, const void* data);
+    // Turns ax into b - ax. Sums its magnitude, that of OpenFOAM's norm factor, and |diagonal x|.
+    void (*finishResidual)(Index n, const double* b, const double* diagonal, const double* x,
+                           const double* rowSum, double mean, double* ax, double* out);
+};
+
+// The best table that this processor runs, or the one that PCGBANDIT_ISA names if it runs here.
+const Kernels& kernels();
+
+// Every table that this processor runs, best first.
+std::vector<const Kernels*> availableKernels();
+
+template <class T>
+const VectorKernels<T>& vectorKernels() {
+    if constexpr (sizeof(T) == sizeof(float)) {
+        return kernels().single;
+    } else {
+        return kernels().twice;
+    }
+}
+
+}  // namespace pcgbandit
+
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__)
+#define PCGBANDIT_X86_KERNELS
+#endif

@@ -1,0 +1,30 @@
+#include "kernels.hpp"
+
+#ifdef PCGBANDIT_X86_KERNELS
+#pragma GCC target("avx512f,avx512dq,avx512bw,avx512vl,fma,prefer-vector-width=512")
+#include <immintrin.h>
+
+#include "kernel_templates.hpp"
+
+namespace pcgbandit {
+namespace {
+
+struct Avx512 {
+    static constexpr const char* name = "avx512";
+    static constexpr int lanes = 16;
+    static constexpr double windowCost = 1.4, gatherCost = 4;
+
+    static __m512 window(const float* x, const std::uint8_t* pick) {
+        const __m512i picks = _mm512_maskz_cvtepu8_epi32(0xffff, load<__m128i>(pick));
+        return _mm512_permutex2var_ps(load<__m512>(x), picks, load<__m512>(x + lanes));
+    }
+
+    static __m512d widen(const float* x) { return _mm512_maskz_cvtps_pd(0xff, load<__m256>(x)); }
+};
+
+}  // namespace
+
+extern const Kernels avx512Kernels = Loops<Avx512>::table;
+
+}  // namespace pcgbandit
+#endif

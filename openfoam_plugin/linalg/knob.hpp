@@ -1,0 +1,11 @@
+#pragma once
+#include <cstdlib>
+inline double knobValue(const char* n, double d) {
+    const char* v = std::getenv(n);
+    return v ? std::atof(v) : d;
+}
+#define KNOB(n, d)                                     \
+    ([] {                                              \
+        static const double v = knobValue("K_" #n, d); \
+        return v;                                      \
+    }())

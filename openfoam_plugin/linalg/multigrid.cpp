@@ -1,0 +1,214 @@
+#include "multigrid.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdio>
+
+#include "knob.hpp"
+
+namespace pcgbandit {
+namespace {
+
+constexpr Index denseRows = 64;
+constexpr Global replicatedRows = 600;
+constexpr std::size_t maxLevels = 25;
+
+// A Chebyshev smoother as a product of weighted Jacobi steps, which needs no extra vector. The
+// weights are the reciprocal roots of the fourth-kind polynomial on (0, 1] (Lottes, 2023).
+float smootherWeight(int degree, int step) {
+    static const auto weights = [] {
+        std::array<std::array<float, Multigrid::maxDegree>, Multigrid::maxDegree + 1> table{};
+        for (int d = 1; d <= Multigrid::maxDegree; ++d) {
+            for (int k = 0; k < d; ++k) {
+                table[d][k] = float(1 / std::pow(std::sin(M_PI * (k + 1) / (2 * d + 1)), 2));
+                if (KNOB(lo, 0))
+                    table[d][k] =
+                        float(1 / ((1 + KNOB(lo, 0)) / 2 -
+                                   (1 - KNOB(lo, 0)) / 2 * std::cos(M_PI * (2 * k + 1) / (2 * d))));
+            }
+        }
+        return table;
+    }();
+    return weights[degree][step];
+}
+
+// Gauss-Jordan elimination. A pivot that has cancelled to rounding marks a singular matrix, and
+// its unknown is held at zero.
+std::vector<double> guardedInverse(const Csr& a) {
+    const Index n = a.rows();
+    std::vector<double> m(std::size_t(n) * n, 0), diagonal(n);
+    for (Index i = 0; i < n; ++i) {
+        for (Index k = a.start[i]; k < a.start[i + 1]; ++k) m[i * n + a.column[k]] += a.value[k];
+        diagonal[i] = m[i * n + i];
+    }
+    for (Index p = 0; p < n; ++p) {
+        double* pivotRow = &m[p * n];
+        const double reciprocal = pivotRow[p] > 1e-11 * std::abs(diagonal[p]) ? 1 / pivotRow[p] : 0;
+        pivotRow[p] = 1;
+        for (Index j = 0; j < n; ++j) pivotRow[j] *= reciprocal;
+        for (Index i = 0; i < n; ++i) {
+            if (i == p) continue;
+            double* row = &m[i * n];
+            const double factor = row[p];
+            row[p] = 0;
+            for (Index j = 0; j < n; ++j) row[j] -= factor * pivotRow[j];
+        }
+    }
+    return m;
+}
+
+void multiplyDense(const std::vector<double>& symmetric, Index n, const float* b, float* x) {
+    double sums[denseRows] = {};
+    for (Index j = 0; j < n; ++j) {
+        for (Index i = 0; i < n; ++i) sums[i] += symmetric[j * n + i] * b[j];
+    }
+    std::copy_n(sums, n, x);
+}
+
+}  // namespace
+
+void Multigrid::build(const Snapshot& matrix, const Allowance&) {
+    levels_.clear();
+    buildWork_ = 0;
+    Communicator* comm = &comm_;
+    Csr a = matrix.assemble();
+    Halo halo(*comm, a.columns, a.ghosts);
+    Index extent = fine_.extent();
+    for (;;) {
+        Level& level = levels_.emplace_back();
+        const bool finest = levels_.size() == 1;
+        level.matrix = finest ? &fine_ : &level.owned.emplace(a, halo);
+        extent = std::max(extent, level.matrix->extent());
+        level.spare = Buffer<float>(extent);
+        if (!finest) level.b = level.x = level.spare;
+        buildWork_ += 20.0 * a.entries();
+        if (KNOB(show, 0))
+            std::printf("  level rows %d nnz/row %.1f work/nnz %.2f", a.rows(),
+                        a.entries() / double(a.rows()), level.matrix->work() / a.entries());
+
+        if (!comm->parallel() && a.rows() <= denseRows) {
+            level.inverse = guardedInverse(a);
+            return;
+        }
+        if (levels_.size() == maxLevels || !coarsen(*comm, level, a, halo)) return;
+        if (level.nextIsReplicated) comm = &serial_;
+        halo = Halo(*comm, a.columns, a.ghosts);
+        extent = level.coarseHalo.extent();
+    }
+}
+
+bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
+    Coarsening coarsening = coarsening_;
+    if (levels_.size() > 1) coarsening.strength *= KNOB(decay, 1);
+    if (levels_.size() > KNOB(plainLevels, 100)) coarsening.smoothed = true;
+    Csr p = prolongator(comm, a, halo, coarsening);
+    const Global coarseRows = p.columns.total();
+    // Aggregates stay within a rank, so coarsening ends near one row a rank.
+    const bool stuck = 10 * coarseRows > 8 * a.columns.total();
+    level.nextIsReplicated =
+        comm.parallel() && coarseRows <= std::max(replicatedRows, Global(4) * comm.size());
+    if (coarseRows == 0 || (stuck && !level.nextIsReplicated)) return false;
+
+    p.sortRows();
+    level.coarseHalo = Halo(comm, p.columns, p.ghosts);
+    const Csr r = transpose(p, a.columns);
+    if (level.nextIsReplicated) {
+        Csr whole = p;
+        useGlobalColumns(whole);
+        whole.sortRows();
+        level.prolongation = SlicedMatrix(whole);
+        level.restriction = SlicedMatrix(transpose(whole, a.columns));
+    } else {
+        level.prolongation = SlicedMatrix(p);
+        level.restriction = SlicedMatrix(r);
+    }
+    if (KNOB(show, 0))
+        std::printf("  P nnz/row %.2f work/nnz %.2f R %.2f\n", p.entries() / double(p.rows()),
+                    level.prolongation.work() / p.entries(),
+                    level.restriction.work() / p.entries());
+
+    fetchGhostRows(comm, halo, p);
+    a = multiply(a, p);
+    buildWork_ += 20.0 * p.entries() + 10.0 * a.entries();
+    a = multiply(r, a);
+    collectGhostRows(comm, level.coarseHalo, a);
+    a.tidyGhosts();
+    if (!coarsening.smoothed) {
+        for (Index k = 0; k < a.entries(); ++k) a.value[k] *= KNOB(over, 0.6);
+    }
+    if (level.nextIsReplicated) {
+        a = replicate(comm, a);
+        level.coarseHalo = Halo();
+    }
+    return true;
+}
+
+Cycle Multigrid::cycleAt(std::size_t depth) const {
+    Cycle cycle = cycle_;
+    if (depth > 0 && KNOB(cpre, -1) >= 0) cycle.pre = KNOB(cpre, -1);
+    if (depth > 0 && KNOB(cpost, -1) >= 0) cycle.post = KNOB(cpost, -1);
+    // A second visit gains nothing above an exact solve, and deep ones cost more than they gain.
+    if (depth + 2 >= levels_.size() || depth < KNOB(w0, 0) || depth > KNOB(w1, 2)) cycle.visits = 1;
+    return cycle;
+}
+
+void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) {
+    Level& level = levels_[depth];
+    LevelMatrix& a = *level.matrix;
+    if (!level.inverse.empty()) return multiplyDense(level.inverse, a.rows(), b, x);
+
+    // Each step writes the other vector, so start where the last one will land on x.
+    const Cycle cycle = cycleAt(depth);
+    float *current = x, *other = level.spare.data();
+    if (zero && (cycle.pre + cycle.post) % 2) std::swap(current, other);
+    const auto smooth = [&](int degree, bool reversed) {
+        for (int k = 0; k < degree; ++k, zero = false) {
+            const float omega = smootherWeight(degree, reversed ? degree - 1 - k : k) *
+                                (depth ? KNOB(boost, 1) : 1);
+            zero ? a.relaxZero(omega, b, other) : a.relax(omega, b, current, other);
+            std::swap(current, other);
+        }
+    };
+
+    smooth(cycle.pre, false);
+    if (depth + 1 < levels_.size()) {
+        Level& next = levels_[depth + 1];
+        if (!zero) a.residual(b, current, other);
+        kernels().multiply(level.restriction.view(), zero ? b : other, next.b.data());
+        if (level.nextIsReplicated) comm_.sum(next.b.data(), next.matrix->rows());
+        level.coarseHalo.collect(next.b.data());
+        for (int visit = 0; visit < cycle.visits; ++visit) {
+            descend(depth + 1, next.b.data(), next.x.data(), visit == 0);
+        }
+        level.coarseHalo.fill(next.x.data());
+        const auto prolong = zero ? kernels().multiply : kernels().multiplyAdd;
+        prolong(level.prolongation.view(), next.x.data(), current);
+        zero = false;
+    }
+    smooth(cycle.post, true);
+    if (current != x) std::copy_n(current, padded(a.rows()), x);
+}
+
+double Multigrid::work() const {
+    double work = 0, calls = 1;
+    for (std::size_t depth = 0; depth < levels_.size(); ++depth) {
+        const Level& level = levels_[depth];
+        const Cycle cycle = cycleAt(depth);
+        work += calls * ((cycle.pre + cycle.post) * level.matrix->work() +
+                         level.restriction.work() + level.prolongation.work());
+        calls *= cycle.visits;
+    }
+    return work;
+}
+
+std::size_t Multigrid::bytes() const {
+    std::size_t bytes = 0;
+    for (const Level& level : levels_) {
+        bytes += (level.owned ? level.owned->bytes() : 0) + level.prolongation.bytes() +
+                 level.restriction.bytes() + bytesOf(level.b, level.x, level.spare, level.inverse);
+    }
+    return bytes;
+}
+
+}  // namespace pcgbandit

@@ -1,0 +1,59 @@
+// Algebraic multigrid in single precision, global over the ranks. The finest level is the caller's
+// and always current; the others date from the set-up.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "aggregation.hpp"
+#include "level_matrix.hpp"
+#include "set_up.hpp"
+
+namespace pcgbandit {
+
+struct Cycle {
+    int pre = 2, post = 2;  // degrees of the Chebyshev smoother
+    int visits = 1;         // 2 for a W-cycle
+};
+
+class Multigrid : public SetUp, public LinearMap<float> {
+public:
+    static constexpr int maxDegree = 6;
+
+    Multigrid(Communicator& comm, LevelMatrix& fine, const Coarsening& coarsening)
+        : comm_(comm), fine_(fine), coarsening_(coarsening) {}
+
+    void build(const Snapshot& matrix, const Allowance& allowance) override;
+    std::size_t bytes() const override;
+
+    void use(const Cycle& cycle) { cycle_ = cycle; }
+    void apply(float* r, float* z) override { descend(0, r, z, true); }
+    double work() const override;
+
+private:
+    struct Level {
+        LevelMatrix* matrix = nullptr;
+        std::optional<LevelMatrix> owned;
+        Buffer<float> b, x, spare;
+        // To and from the next level
+        SlicedMatrix prolongation, restriction;
+        Halo coarseHalo;
+        bool nextIsReplicated = false;
+        // Of the coarsest level, if it is small
+        std::vector<double> inverse;
+    };
+
+    // Turns a into the next level's matrix. Returns false, with a unchanged, if there is none.
+    bool coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo);
+    void descend(std::size_t depth, const float* b, float* x, bool fromZero);
+    Cycle cycleAt(std::size_t depth) const;
+
+    Communicator& comm_;
+    Communicator serial_;
+    LevelMatrix& fine_;
+    Coarsening coarsening_;
+    Cycle cycle_;
+    std::deque<Level> levels_;
+};
+
+}  // namespace pcgbandit

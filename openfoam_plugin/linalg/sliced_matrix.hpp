@@ -1,0 +1,33 @@
+// Sliced ELLPACK in single precision, one register high (Kreutzer et al., 2014). Gathers are slow,
+// so each slice takes the cheapest of the layouts in kernels.hpp.
+#pragma once
+
+#include "csr.hpp"
+#include "kernels.hpp"
+
+namespace pcgbandit {
+
+class SlicedMatrix {
+public:
+    SlicedMatrix() = default;
+    // The rows of `a` are sorted. If given, `origins` gets the entry of `a` behind each stored
+    // value, or -1 for padding.
+    explicit SlicedMatrix(const Csr& a, std::vector<Index>* origins = nullptr);
+
+    SlicedView view() const {
+        return {Index(slices_.size()), slices_.data(), values_.data(),
+                bases_.data(),         picks_.data(),  columns_.data()};
+    }
+    float* values() { return values_.data(); }
+    double work() const { return work_; }
+    std::size_t bytes() const { return bytesOf(slices_, values_, bases_, picks_, columns_); }
+
+private:
+    std::vector<Slice> slices_;
+    Buffer<float> values_;
+    std::vector<Index> bases_, columns_;
+    std::vector<std::uint8_t> picks_;
+    double work_ = 0;
+};
+
+}  // namespace pcgbandit

@@ -1,0 +1,102 @@
+#include "system.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace pcgbandit {
+
+void multiply(const System& system, const double* __restrict x, double* __restrict y) {
+    const System s = system;
+    for (Index i = 0; i < s.rows; ++i) y[i] = s.diagonal[i] * x[i];
+    for (Index f = 0; f < s.faces; ++f) {
+        const Index i = s.owner[f], j = s.neighbour[f];
+        y[j] += s.lower[f] * x[i];
+        y[i] += s.upper[f] * x[j];
+    }
+    s.interfaces->add(x, y, false);
+}
+
+void sumRows(const System& system, double* __restrict sums) {
+    const System s = system;
+    std::copy_n(s.diagonal, s.rows, sums);
+    for (Index f = 0; f < s.faces; ++f) {
+        sums[s.neighbour[f]] += s.lower[f];
+        sums[s.owner[f]] += s.upper[f];
+    }
+    s.interfaces->addRowSums(sums, false);
+}
+
+namespace {
+
+// Leaves `spare` unwritten entries at the start of each row. A cell's coupling to itself is left
+// out.
+template <class Value>
+Csr layOut(const System& s, const Partition& partition, const Couplings& couplings, Index spare,
+           Value value) {
+    const auto toItself = [&](std::size_t c) {
+        return couplings.column[c] == partition.first() + couplings.row[c];
+    };
+    Csr a;
+    a.columns = partition;
+    a.makeRoom(std::size_t(spare) * s.rows + 2 * std::size_t(s.faces) + couplings.row.size());
+    a.start.assign(s.rows + 1, spare);
+    a.start[0] = 0;
+    for (Index f = 0; f < s.faces; ++f) {
+        ++a.start[s.owner[f] + 1];
+        ++a.start[s.neighbour[f] + 1];
+    }
+    for (std::size_t c = 0; c < couplings.row.size(); ++c) {
+        a.start[couplings.row[c] + 1] += !toItself(c);
+    }
+    std::partial_sum(a.start.begin(), a.start.end(), a.start.begin());
+
+    std::vector<Index> next(a.start);
+    const auto put = [&](Index row, Index column, double v) {
+        const Index k = spare + next[row]++;
+        a.column[k] = column;
+        a.value[k] = v;
+    };
+    for (Index f = 0; f < s.faces; ++f) {
+        put(s.owner[f], s.neighbour[f], value(f));
+        put(s.neighbour[f], s.owner[f], value(f));
+    }
+    for (std::size_t c = 0; c < couplings.row.size(); ++c) {
+        if (toItself(c)) continue;
+        const Global column = couplings.column[c];
+        const bool local = partition.owns(column);
+        put(couplings.row[c], local ? Index(column - partition.first()) : a.extent(),
+            value(s.faces + Index(c)));
+        if (!local) a.ghosts.push_back(column);
+    }
+    return a;
+}
+
+}  // namespace
+
+Csr assemble(const System& s, const Partition& partition, const Couplings& couplings,
+             double scale) {
+    Csr a = layOut(s, partition, couplings, 1, [&](Index k) {
+        return scale * (k < s.faces ? s.upper[k] : couplings.value[k - s.faces]);
+    });
+    for (Index i = 0; i < s.rows; ++i) {
+        a.column[a.start[i]] = i;
+        a.value[a.start[i]] = scale * s.diagonal[i];
+    }
+    for (std::size_t c = 0; c < couplings.row.size(); ++c) {
+        const Index i = couplings.row[c];
+        if (couplings.column[c] == partition.first() + i) {
+            a.value[a.start[i]] += scale * couplings.value[c];
+        }
+    }
+    a.tidyGhosts();
+    return a;
+}
+
+Csr assemblePattern(const System& s, const Partition& partition, const Couplings& couplings) {
+    Csr a = layOut(s, partition, couplings, 0, [](Index k) { return double(k); });
+    a.tidyGhosts();
+    a.sortRows();
+    return a;
+}
+
+}  // namespace pcgbandit

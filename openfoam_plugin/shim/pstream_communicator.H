@@ -1,0 +1,67 @@
+// The linear algebra's communicator, on OpenFOAM's Pstream.
+#pragma once
+
+#include "PstreamReduceOps.H"
+#include "UIPstream.H"
+#include "UOPstream.H"
+
+#include "linalg/communicator.hpp"
+
+namespace pcgbandit {
+
+class PstreamCommunicator : public Communicator {
+public:
+    explicit PstreamCommunicator(Foam::label comm)
+        : comm_(comm),
+          rank_(Foam::UPstream::parRun() ? Foam::UPstream::myProcNo(comm) : 0),
+          size_(Foam::UPstream::parRun() ? Foam::UPstream::nProcs(comm) : 1) {}
+
+    Foam::label id() const { return comm_; }
+    int rank() const override { return rank_; }
+    int size() const override { return size_; }
+    void sum(double* x, int n) override { reduce(x, n, Foam::sumOp<double>()); }
+    void sum(float* x, int n) override { reduce(x, n, Foam::sumOp<float>()); }
+    void max(double* x, int n) override { reduce(x, n, Foam::maxOp<double>()); }
+
+    void allToAll(const Index* send, Index* receive) override {
+        Foam::UList<Index> received(receive, size_);
+        Foam::UPstream::allToAll(Foam::UList<Index>(const_cast<Index*>(send), size_), received,
+                                 comm_);
+    }
+
+    void exchange(const std::vector<Message>& sends,
+                  const std::vector<Message>& receives) override {
+        const Foam::label first = Foam::UPstream::nRequests();
+        for (const Message& m : receives) startReceive(m, Foam::UPstream::msgType());
+        for (const Message& m : sends) startSend(m, Foam::UPstream::msgType());
+        Foam::UPstream::waitRequests(first);
+    }
+
+    void startReceive(const Message& m, int tag) const {
+        Foam::UIPstream::read(nonBlocking, m.peer, static_cast<char*>(m.data), m.bytes, tag, comm_);
+    }
+
+    void startSend(const Message& m, int tag) const {
+        Foam::UOPstream::write(nonBlocking, m.peer, static_cast<char*>(m.data), m.bytes, tag,
+                               comm_);
+    }
+
+    template <class Plain>
+    void broadcast(Plain& data) const {
+        if (size_ > 1)
+            Foam::UPstream::broadcast(reinterpret_cast<char*>(&data), sizeof data, comm_);
+    }
+
+private:
+    static constexpr auto nonBlocking = Foam::UPstream::commsTypes::nonBlocking;
+
+    template <class T, class Operation>
+    void reduce(T* x, int n, const Operation& operation) const {
+        if (size_ > 1 && n > 0) Foam::reduce(x, n, operation, Foam::UPstream::msgType(), comm_);
+    }
+
+    Foam::label comm_;
+    int rank_, size_;
+};
+
+}  // namespace pcgbandit

@@ -1,0 +1,172 @@
+#include "stock_arms.H"
+
+#include <map>
+
+#include "GAMGAgglomeration.H"
+#include "polyMesh.H"
+
+#include "controls.H"
+#include "matrix_view.H"
+
+using namespace Foam;
+
+namespace pcgbandit {
+namespace {
+
+using Agglomeration = std::unique_ptr<GAMGAgglomeration>;
+
+// The arms' agglomerations, by their settings. OpenFOAM deletes this when the topology changes.
+struct Shelf : MeshObject<polyMesh, TopologicalMeshObject, Shelf> {
+    TypeNameNoDebug("PCGBanditAgglomerations");
+    explicit Shelf(const polyMesh& mesh)
+        : MeshObject<polyMesh, TopologicalMeshObject, Shelf>(mesh) {}
+
+    static constexpr std::size_t capacity = 6;
+    mutable std::map<std::string, Agglomeration> kept;
+};
+defineTypeName(Shelf);
+
+// The dictionary that holds an entry's GAMG settings, if it uses GAMG
+const dictionary* gamgSettings(const dictionary& entry) {
+    const std::string name = solverName(entry);
+    if (name == "GAMG") return &entry;
+    if (name.find("+GAMG") == name.npos) return nullptr;
+    const dictionary* settings = entry.findDict("preconditioner", keyType::LITERAL);
+    return settings ? settings : &dictionary::null;
+}
+
+// GAMG does not follow the addressing that overset and implicit coupling swap in.
+const polyMesh* plainMesh(const lduMatrix::solver& host) {
+    const auto* mesh = isA<polyMesh>(host.matrix().mesh());
+    bool plain = mesh && host.matrix().upper().size() == mesh->nInternalFaces();
+    forAll(host.interfaces(), patch) {
+        plain &= !host.interfaces().set(patch) ||
+                 host.interfaces()[patch].interface().type() != "overset";
+    }
+    return returnReduceAnd(plain, host.matrix().mesh().comm()) ? mesh : nullptr;
+}
+
+class StockPreconditioner : public LinearMap<double> {
+public:
+    StockPreconditioner(const lduMatrix::solver& host, const dictionary& entry, direction component,
+                        double work)
+        : preconditioner_(lduMatrix::preconditioner::New(host, entry)),
+          rows_(host.matrix().diag().size()),
+          component_(component),
+          work_(work) {}
+
+    void apply(double* r, double* z) override {
+        FieldAlias result(z, rows_);
+        preconditioner_->precondition(result, FieldAlias(r, rows_), component_);
+    }
+    double work() const override { return work_; }
+
+private:
+    autoPtr<lduMatrix::preconditioner> preconditioner_;
+    label rows_;
+    direction component_;
+    double work_;
+};
+
+}  // namespace
+
+dictionary stockEntry(const Method& m, const dictionary& user) {
+    dictionary entry, options;
+    for (const char* key : {"tolerance", "relTol", "minIter", "maxIter", "norm"}) {
+        if (const auto* e = user.findEntry(key)) entry.add(*e);
+    }
+    const std::pair<const char*, int> numbers[] = {
+        {"nCellsInCoarsestLevel", m.nCellsInCoarsestLevel},
+        {"mergeLevels", m.mergeLevels},
+        {"directSolveCoarsest", m.directSolveCoarsest},
+        {"nPreSweeps", m.nPreSweeps},
+        {"nPostSweeps", m.nPostSweeps},
+        {"nFinestSweeps", m.nFinestSweeps},
+        {"nVcycles", m.nVcycles}};
+    for (const auto& [key, value] : numbers) {
+        if (value >= 0) options.add(key, label(value));
+    }
+    if (*m.agglomerator) options.add("agglomerator", word(m.agglomerator));
+    options.add("smoother", word(*m.smoother ? m.smoother : "GaussSeidel"));
+    options.add("keepAgglomeration", label(m.cacheAgglomeration));
+
+    entry.add("solver", word(*m.solver ? m.solver : "PCG"));
+    if (!*m.preconditioner) return entry + options;
+    options.add("preconditioner", word(m.preconditioner));
+    entry.add("preconditioner", options);
+    return entry;
+}
+
+double productsPerIteration(const dictionary& entry) {
+    const std::string name = solverName(entry);
+    const double sides = name.find("PBiCG") == 0 ? 2 : 1;
+    const dictionary* gamg = gamgSettings(entry);
+    return sides * (!gamg            ? 3.5
+                    : name == "GAMG" ? 18
+                                     : 18 * gamg->getOrDefault<label>("nVcycles", 2));
+}
+
+solverPerformance runStock(const lduMatrix::solver& host, const dictionary& entry,
+                           solveScalarField& psi, const solveScalarField& source,
+                           direction component) {
+    return lduMatrix::solver::New(host.fieldName(), host.matrix(), host.interfaceBouCoeffs(),
+                                  host.interfaceIntCoeffs(), host.interfaces(), entry)
+        ->scalarSolve(psi, source, component);
+}
+
+struct AgglomerationScope::Swap {
+    Swap(const polyMesh& mesh, const lduMesh& ldu, const dictionary& settings)
+        : ldu_(ldu),
+          shelf_(Shelf::New(mesh)),
+          // Off the registry, it would not hear of the mesh's motion.
+          keep_(settings.get<label>("keepAgglomeration") && !mesh.changing()),
+          key_(settings.getOrDefault<word>("agglomerator", "faceAreaPair") + ' ' +
+               name(settings.getOrDefault<label>("nCellsInCoarsestLevel", 10)) + ' ' +
+               name(settings.getOrDefault<label>("mergeLevels", 1))),
+          users_(GAMGAgglomeration::Release(ldu, true)) {
+        if (mesh.changing()) shelf_.kept.clear();
+        if (auto kept = shelf_.kept.extract(key_))
+            GAMGAgglomeration::Store(std::move(kept.mapped()));
+    }
+
+    ~Swap() {
+        Agglomeration ours = GAMGAgglomeration::Release(ldu_, true);
+        if (shelf_.kept.size() == Shelf::capacity) shelf_.kept.erase(shelf_.kept.begin());
+        if (ours && keep_) shelf_.kept[key_] = std::move(ours);
+        ours.reset();
+        GAMGAgglomeration::Store(std::move(users_));
+    }
+
+private:
+    const lduMesh& ldu_;
+    const Shelf& shelf_;
+    bool keep_;
+    std::string key_;
+    Agglomeration users_;
+};
+
+AgglomerationScope::AgglomerationScope(const lduMatrix::solver& host, const dictionary& entry,
+                                       bool own) {
+    const dictionary* settings = gamgSettings(entry);
+    if (!settings) return;
+    const lduMesh& ldu = host.matrix().mesh();
+    if (!own) {
+        const polyMesh* mesh = plainMesh(host);
+        if (!mesh) throw Failure{Status::refused};
+        swap_ = std::make_unique<Swap>(*mesh, ldu, *settings);
+    }
+    built_ = !ldu.thisDb().foundObject<GAMGAgglomeration>(GAMGAgglomeration::typeName);
+    if (GAMGAgglomeration::New(host.matrix(), *settings).size() == 0)
+        throw Failure{Status::refused};
+}
+
+AgglomerationScope::~AgglomerationScope() = default;
+
+std::unique_ptr<LinearMap<double>> stockPreconditioner(const lduMatrix::solver& host,
+                                                       const dictionary& entry, direction component,
+                                                       double productWork) {
+    return std::make_unique<StockPreconditioner>(host, entry, component,
+                                                 productWork * (productsPerIteration(entry) - 1));
+}
+
+}  // namespace pcgbandit
