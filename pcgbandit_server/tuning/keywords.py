@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..bandits.algorithms import ALGORITHMS
-from .published_arms import GAMG_GRIDS, SMOOTHERS
+from .published_arms import ARM_KEYWORDS, GAMG_GRIDS, SMOOTHERS
 
 _SWITCH = {"kind": "switch"}
 _SPECIAL = {"kind": "special"}
@@ -51,6 +51,8 @@ KEYWORDS: dict[str, dict[str, Any]] = {
     "decayRate": _range("number", 0, 1),
     "decayRateTune": _range("tune", 0, 1),
 }
+# With any of these the plugin starts on DIC, as it does for `arms paper`.
+KEYWORDS |= {key: KEYWORDS[key] | {"published": True} for key in ARM_KEYWORDS}
 
 # Keys that OpenFOAM's solvers, or its applications, read from a solver's entry.
 FORMER_KEYS = """
