@@ -30,13 +30,11 @@ lid = (grid[faces, 1] == n).all(axis=1)
 walls = ((grid[faces] == 0).all(axis=1) | (grid[faces] == n).all(axis=1)).any(axis=1) & ~lid
 groups = [("2 2 1 1", faces[lid]), ("2 2 2 2", faces[walls]), ("4 2 3 3", tetrahedra)]
 elements = [f"{tags} {' '.join(map(str, row + 1))}" for tags, rows in groups for row in rows]
+nodes = [" ".join(map(str, point)) for point in points]
 
 with open("tetrahedra.msh", "w") as file:
     print("$MeshFormat\n2.2 0 8\n$EndMeshFormat", file=file)
     print('$PhysicalNames\n2\n2 1 "movingWall"\n2 2 "fixedWalls"\n$EndPhysicalNames', file=file)
-    for section, lines in (
-        ("Nodes", [" ".join(map(str, p)) for p in points]),
-        ("Elements", elements),
-    ):
+    for section, lines in (("Nodes", nodes), ("Elements", elements)):
         numbered = (f"{number} {line}" for number, line in enumerate(lines, 1))
         print(f"${section}", len(lines), *numbered, f"$End{section}", sep="\n", file=file)

@@ -23,6 +23,14 @@ def pytest_configure(config):
         config.option.markexpr = " and ".join(f"not {marker}" for marker in unasked)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the Docker tests in one process, so that their images are built once."""
+    for item in items:
+        if item.get_closest_marker("docker"):
+            item.add_marker(pytest.mark.xdist_group("docker"))
+
+
 def pytest_report_header(config):
     return f"selected: {config.option.markexpr or 'all'}"
 

@@ -27,6 +27,7 @@ app = typer.Typer(
     cls=Commands,
     help="A linear solver for OpenFOAM that learns its preconditioner as it runs.",
     no_args_is_help=True,
+    context_settings={"max_content_width": 100, "help_option_names": ["-h", "--help"]},
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

@@ -34,14 +34,19 @@ def set_end(case: Path, end: float | None, steps: int | None) -> None:
         end_at(case, end)
 
 
-def end_at(case: Path, end: float) -> None:
-    """Stop at `end`, and write the fields there."""
+def span_until(case: Path, end: float) -> float:
     span = end - start_time(case)
     if not 0 < span < math.inf:
         raise UserError(
             f"The case starts at time {start_time(case):g}, so it cannot end at {end:g}. "
             "Give a later --end-time."
         )
+    return span
+
+
+def end_at(case: Path, end: float) -> None:
+    """Stop at `end`, and write the fields there."""
+    span = span_until(case, end)
     entries = {"stopAt": "endTime", "endTime": f"{end:.15g}"}
     control, adaptive = _control(case, "writeControl"), _control(case, "adjustTimeStep") in TRUE
     interval = number(case, "writeInterval") or span

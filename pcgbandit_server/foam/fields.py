@@ -53,9 +53,7 @@ def differences(first: Path, second: Path) -> list[Difference]:
     one, other = _last_files(first), _last_files(second)
     found = []
     for name in sorted(one.keys() & other.keys()):
-        pairs = [
-            tuple(map(read_field, files)) for files in zip(one[name], other[name], strict=False)
-        ]
+        pairs = zip(map(read_field, one[name]), map(read_field, other[name]), strict=False)
         parts = [(a, b) for a, b in pairs if a is not None and b is not None]
         if not parts:
             continue

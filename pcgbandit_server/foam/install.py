@@ -91,8 +91,7 @@ def _wrap_mpirun(openfoam: OpenFOAM, folder: Path) -> None:
     real = next(lib.glob("mpich*/libPstream.so"), None)
     if openfoam.from_conda and real and not (lib / "sys-mpich").exists():
         folder.mkdir(exist_ok=True)
-        mpirun, preload = shlex.quote(str(openfoam.root / "bin/mpirun")), shlex.quote(str(real))
-        (folder / "mpirun").write_text(
-            f'#!/bin/sh\nexec {mpirun} -genv LD_PRELOAD {preload}"${{LD_PRELOAD:+:$LD_PRELOAD}}" "$@"\n'
-        )
+        start = shlex.join([str(openfoam.root / "bin/mpirun"), "-genv", "LD_PRELOAD", str(real)])
+        script = f'#!/bin/sh\nexec {start}"${{LD_PRELOAD:+:$LD_PRELOAD}}" "$@"\n'
+        (folder / "mpirun").write_text(script)
         (folder / "mpirun").chmod(0o755)

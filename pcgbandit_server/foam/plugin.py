@@ -15,6 +15,7 @@ from pcgbandit_server.foam.home import locked
 from pcgbandit_server.foam.logs import tail
 from pcgbandit_server.foam.openfoam import OpenFOAM
 from pcgbandit_server.foam.toolchain import Toolchain
+from pcgbandit_server.tuning.catalogue import plugin_table
 
 LIBRARY = "libPCGBandit.so"
 
@@ -22,10 +23,6 @@ LIBRARY = "libPCGBandit.so"
 def sources(root: Path | None = None) -> dict[str, bytes]:
     """Every file of a build, by relative path."""
     root = root or bundled("openfoam_plugin")
-    if not (root / "Make/files").exists():  # TEMPORARY
-        return {}
-    from pcgbandit_server.tuning.catalogue import plugin_table
-
     files = {
         str(file.relative_to(root)): file.read_bytes()
         for file in sorted(root.rglob("*"))
@@ -42,8 +39,6 @@ def build(
     folder: Path, files: Mapping[str, bytes], openfoam: OpenFOAM, toolchain: Toolchain
 ) -> None:
     """Bring `folder/lib/libPCGBandit.so` up to date with `files`."""
-    if not files:  # TEMPORARY
-        return
     fingerprint = hashlib.sha256(repr((toolchain, *files.items())).encode()).hexdigest()
     stamp, library = folder / "fingerprint", folder / "lib" / LIBRARY
 

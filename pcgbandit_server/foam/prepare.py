@@ -78,6 +78,8 @@ def copy(
         (folder / name).write_text(text, encoding="utf-8")
     for name, entries in recipe.edits.items():
         set_entries(folder / name, entries)
+    if end_time is not None and layout.is_case(folder):
+        controls.span_until(folder, end_time)  # Refuse it before the meshing.
     if recipe.note:
         progress.note(recipe.note)
     if factor != 1 and not recipe.bundled:

@@ -50,11 +50,17 @@ def find_recipe(foam: Installation, source: str | Path | Recipe) -> Recipe:
             note = f"This is the bundled {source}. For the folder of that name, write ./{source}"
             return dataclasses.replace(recipe, note=f"{recipe.note} {note}".strip())
         return recipe
+    folder = find_folder(source, foam.tutorials)
+    return Recipe(folder.name, [folder])
+
+
+def find_folder(source: str | Path, tutorials: Path | None) -> Path:
+    """The case at a path, or else at that path among the tutorials."""
     path = Path(source).expanduser()
-    folder = next(
-        (each for each in (path, foam.tutorials / path) if source and each.is_dir()), None
-    )
+    candidates = [path, tutorials / path] if tutorials else [path]
+    folder = next((each for each in candidates if source and each.is_dir()), None)
     if folder is None:
+        known = bundled_recipes()
         nearest = difflib.get_close_matches(str(source), known, 1, 0.5)
         raise UserError(
             f"{str(source)!r} is not a bundled case, a folder or an installed tutorial."
@@ -66,7 +72,7 @@ def find_recipe(foam: Installation, source: str | Path | Recipe) -> Recipe:
             f"{folder} is not an OpenFOAM case: it has neither system/controlDict nor Allrun. "
             "Name the folder that holds one of them."
         )
-    return Recipe(folder.resolve().name, [folder.resolve()])
+    return folder.resolve()
 
 
 def _load(foam: Installation, name: str, keys: dict[str, Any]) -> Recipe:

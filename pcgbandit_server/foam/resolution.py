@@ -86,7 +86,7 @@ def block_mesh(factor: float, real: str, arguments: list[str]) -> int:
     original = next((file for file in candidates if file.is_file()), None)
     if original is None:
         raise refuse(f"there is no {candidates[0]}")
-    query = ["foamDictionary", "-precision", "17", "-entry", "blocks", "-value", original]
+    query = ["foamDictionary", "-precision", "17", "-entry", "blocks", "-value", str(original)]
     listed = subprocess.run(query, stdout=subprocess.PIPE, errors="replace")
     if listed.returncode:
         return listed.returncode

@@ -1,0 +1,120 @@
+"""Finding OpenFOAM, building with wmake, and the packaged forms of the project."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam import install, plugin
+from pcgbandit_server.foam.home import home
+from pcgbandit_server.foam.prepare import prepare
+from pcgbandit_server.foam.solve import solve
+
+# Stands in for the plugin's sources, which take a minute to compile.
+SMALL = {
+    "Make/files": b"one.cpp\ntwo.cpp\nLIB = $(PCGBANDIT_LIBBIN)/libPCGBandit\n",
+    "Make/options": b"EXE_INC = $(PCGBANDIT_CXXFLAGS)\nLIB_LIBS = $(PCGBANDIT_LDFLAGS)\n",
+    "one.cpp": b'extern const char one[] = {\n#include "generated/table.inc"\n};\n',
+    "two.cpp": b"#include <zmq.h>\nint two() { return zmq_errno(); }\n",
+    "generated/table.inc": b"102,105,114,115,116,33\n",
+}
+
+
+def test_a_build_is_shared_incremental_and_atomic(stock, tmp_path, capsys):
+    library = tmp_path / "build/lib/libPCGBandit.so"
+
+    def build(files):
+        plugin.build(tmp_path / "build", files, stock.openfoam, stock.toolchain)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(build, [SMALL] * 3))
+    assert capsys.readouterr().err.count("compiling one.cpp") == 1
+    build(SMALL)
+    assert capsys.readouterr().err == ""
+
+    with library.open("rb") as loaded:
+        build(SMALL | {"generated/table.inc": b"108,97,116,101,114,33\n"})
+        assert b"first!" in loaded.read()
+    assert b"later!" in library.read_bytes()
+    said = capsys.readouterr().err
+    assert "one.cpp" in said and "two.cpp" not in said
+
+    with pytest.raises(UserError, match=r"(?s)did not build.*undeclared_name"):
+        build(SMALL | {"two.cpp": b"int two = undeclared_name;\n"})
+    assert b"later!" in library.read_bytes()
+    build({**SMALL, "gone.hpp": b"", "two.cpp": b'#include "gone.hpp"\n'})
+    build(SMALL)
+    assert b"first!" in library.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"WM_PROJECT_DIR": "missing"}, "does not exist"),
+        ({"WM_PROJECT_DIR": ".", "WM_OPTIONS": "x", "FOAM_API": None}, "openfoam.org"),
+        ({"WM_PROJECT_DIR": ".", "WM_OPTIONS": "x", "FOAM_API": "1912"}, "no headers"),
+        ({"WM_PROJECT_DIR": None, "PCGBANDIT_HOME": "my home"}, "without spaces"),
+        ({"WM_PROJECT_DIR": None, "PCGBANDIT_HOME": "file/home"}, "Cannot write"),
+    ],
+)
+def test_an_unusable_setting_is_explained(pcgbandit, tmp_path, variables, message):
+    (tmp_path / "file").touch()
+    environment = {key: value for key, value in (os.environ | variables).items() if value}
+    done = pcgbandit("env", status=1, env=environment)
+    assert message in done.stderr
+    assert done.stdout == ""  # A shell evaluates it.
+
+
+@pytest.fixture
+def users_conda(stock, tmp_path, monkeypatch):
+    """An active conda prefix that is not ours to mend, and that lacks cppzmq."""
+    ours = stock.openfoam.root
+    with tempfile.TemporaryDirectory(dir=home()) as name:
+        root = Path(name)
+        for folder in ("bin", "lib"):  # Hard links, as $ORIGIN would see through symbolic ones.
+            unwanted = shutil.ignore_patterns("sys-mpich", "cpp", "gcc", "perl5")
+            shutil.copytree(ours / folder, root / folder, True, unwanted, os.link)
+        (root / "include").mkdir()
+        for entry in ("conda-meta", "etc", "wmake", "platforms", "include/OpenFOAM-2412"):
+            (root / entry).symlink_to(ours / entry)
+        for key, value in stock.openfoam.variables.items():
+            kept = key in ("GXX", "FOAM_TUTORIALS")
+            monkeypatch.setenv(key, value if kept else value.replace(str(ours), name))
+        monkeypatch.setenv("PATH", f"{root / 'bin'}:{os.defpath}")
+        monkeypatch.setenv("PCGBANDIT_HOME", str(tmp_path / "home"))
+        yield root
+
+
+def test_the_users_own_openfoam_is_used_and_left_alone(users_conda, cavity, tmp_path):
+    before = sorted(users_conda.glob("*/*"))
+    foam = install.ensure_toolchain()
+    assert foam.openfoam.root == users_conda
+    assert foam.folder.name.startswith("v2412-linux64GccDPInt32Opt")
+    assert (tmp_path / "home/libraries/include/zmq.hpp").exists()
+    plugin.build(foam.folder, SMALL, foam.openfoam, foam.toolchain)
+    loads = ["foamHasLibrary", "PCGBandit"]
+    subprocess.run(loads, env=foam.environment | {"LD_BIND_NOW": "1"}, check=True)
+    case = prepare(foam, cavity, tmp_path / "out", steps=2, ranks=2, enabled=False)
+    assert "nProcs : 2" in solve(foam, case).log.read_text()
+    assert sorted(users_conda.glob("*/*")) == before
+
+
+def test_a_wheel_runs_a_case_outside_the_checkout(foam, tmp_path, pytestconfig):
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, pytestconfig.rootpath], check=True)
+    site = tmp_path / "site"
+    subprocess.run([*pip, "install", "--no-deps", "-t", site, *tmp_path.glob("*.whl")], check=True)
+    packed = site / "pcgbandit_server/bundled"
+    assert plugin.sources(packed / "openfoam_plugin") == plugin.sources()
+
+    (packed / "cases/hartmann.toml").rename(packed / "cases/onlyInTheWheel.toml")
+    command = [site / "bin/pcgbandit", "run", "onlyInTheWheel", "--steps", "3"]
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "runs/onlyInTheWheel/postProcessing/PCGBandit/run-0001").is_dir()

@@ -1,0 +1,188 @@
+"""Copying, scaling, meshing and cutting cases short, with stock OpenFOAM."""
+
+import random
+import re
+import shutil
+import time
+
+import numpy as np
+import pytest
+
+from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam import controls, fields, layout
+from pcgbandit_server.foam.editing import read_dictionary, set_entries
+from pcgbandit_server.foam.prepare import prepare
+from pcgbandit_server.foam.process import execute
+from pcgbandit_server.foam.recipes import bundled_recipes, find_recipe
+from pcgbandit_server.foam.resolution import scale_blocks
+from pcgbandit_server.foam.solve import solve
+
+SOLVER = "runApplication $(getApplication)"
+
+
+def cells(case):
+    return int(re.search(rb"nCells:\s*(\d+)", (case / "constant/polyMesh/owner").read_bytes())[1])
+
+
+def solved_times(outcome):
+    return [float(time) for time in re.findall(r"^Time = (\S+)$", outcome.log.read_text(), re.M)]
+
+
+def block(*counts):
+    return "hex (0 1 2 3 4 5 6 7) zone ({} {} {}) simpleGrading (1 2 3) ".format(*counts)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("boxTurb32", 32768), ("pitzDaily", 48900), ("interStefanProblem", 3200)]
+)
+def test_published_cases_have_the_published_cells(stock, tmp_path, name, count):
+    case = prepare(stock, name, tmp_path, steps=1, enabled=False)
+    assert cells(case) == count
+    assert len(solved_times(solve(stock, case))) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "factor", "count"),
+    [
+        ("porousDamBreak", 0.25, (19 + 18 + 19) * (23 + 13)),
+        ("cavity3D", 0.2, 1000),
+        ("cavityTet", 0.5, 6 * 6**3),
+        ("cavityPoly", 0.3, 7**3),
+        ("mixerVesselAMI", 0.5, 768),  # Its Allrun writes blockMeshDict with m4.
+    ],
+)
+def test_other_cases_run_at_a_low_resolution(stock, tmp_path, name, factor, count):
+    case = prepare(stock, name, tmp_path, steps=2, resolution=factor, enabled=False)
+    assert cells(case) == count
+    assert len(solved_times(solve(stock, case))) == 2
+
+
+def test_every_recipe_names_installed_tutorials(stock):
+    recipes = [find_recipe(stock, name) for name in bundled_recipes()]
+    assert len(recipes) >= 6
+    assert all(0 < recipe.end_time <= recipe.full_end_time for recipe in recipes)
+
+
+def test_box_says_when_icofoam_stands_in(stock):
+    recipe = find_recipe(stock, "boxTurb32")
+    has_dns = shutil.which("dnsFoam", path=stock.environment["PATH"])
+    assert ("icoFoam" in recipe.note) == (not has_dns)
+    assert recipe.edits["system/controlDict"]["deltaT"] == "0.005"
+
+
+def test_every_block_is_scaled_and_a_thin_mesh_stays_thin():
+    generator = random.Random(1)
+    for _ in range(200):
+        thin, factor = generator.randrange(3), generator.choice([2, 3, 5])
+        blocks = [[1] * thin + generator.choices(range(2, 9), k=3 - thin) for _ in range(4)]
+        for counts in blocks:
+            generator.shuffle(counts)
+        text, total = scale_blocks("".join(block(*counts) for counts in blocks), factor)
+        assert total == sum(np.prod(counts) for counts in blocks) * factor ** (3 - thin)
+        assert text.count("simpleGrading (1 2 3)") == 4
+
+
+def test_a_narrow_block_of_a_thick_mesh_is_scaled_too():
+    assert scale_blocks(block(4, 4, 4) + block(1, 4, 4), 2)[1] == 8 * (64 + 16)
+    assert scale_blocks(block(4, 4, 1) + block(1, 4, 1), 2)[1] == 4 * (16 + 4)
+
+
+@pytest.mark.parametrize(
+    ("factor", "reason"),
+    [(0.01, "no cells"), (1e6, "4e\\+14 cells"), (0, "positive"), (float("nan"), "positive")],
+)
+def test_an_impossible_resolution_is_refused(stock, cavity, tmp_path, factor, reason):
+    with pytest.raises(UserError, match=reason):
+        prepare(stock, cavity, tmp_path / "out", resolution=factor)
+
+
+def test_a_resolution_that_would_apply_in_part_is_refused(stock, cavity, tmp_path, allrun):
+    with pytest.raises(UserError, match="does not make its mesh with blockMesh"):
+        prepare(stock, "incompressible/icoFoam/elbow", tmp_path / "1", resolution=2)
+    values = f"nonuniform List<scalar> 400 ({' 0' * 400})"
+    set_entries(cavity / "0/p", {"internalField": values})
+    with pytest.raises(UserError, match="0/p has a value for each old cell"):
+        prepare(stock, cavity, tmp_path / "2", resolution=2)
+    allrun(cavity, "runApplication blockMesh", "runApplication extrudeMesh", SOLVER)
+    with pytest.raises(UserError, match="extrudeMesh also makes cells"):
+        prepare(stock, cavity, tmp_path / "3", resolution=2)
+
+
+def test_a_finer_mesh_keeps_its_courant_number_and_follows_macros(stock, cavity, tmp_path):
+    dictionary = cavity / "system/blockMeshDict"
+    text = dictionary.read_text().replace("(20 20 1)", "($n $n 1)")
+    dictionary.write_text(text.replace("\nblocks", "\nn #eval{ 4 * 5 };\nblocks"))
+    case = prepare(stock, cavity, tmp_path / "out", resolution=2, enabled=False)
+    assert cells(case) == 1600
+    assert controls.number(case, "deltaT") == 0.0025
+    assert controls.number(case, "writeInterval") == 40
+
+
+@pytest.mark.parametrize("end", [0.035, 0.1, 0.135])
+def test_the_fields_are_written_at_the_end_time(stock, cavity, tmp_path, end):
+    case = prepare(stock, cavity, tmp_path / "out", end_time=end, enabled=False)
+    assert solved_times(solve(stock, case))[-1] == end == float(fields.last_time(case))
+
+
+def test_a_parallel_allrun_is_prepared_for_other_ranks(stock, cavity, tmp_path, allrun):
+    (cavity / "0").rename(cavity / "0.orig")
+    steps = ["runApplication blockMesh", "runApplication decomposePar", "runParallel checkMesh"]
+    allrun(cavity, *steps, "restore0Dir -processor", "runParallel $(getApplication)", "touch late")
+    case = prepare(stock, cavity, tmp_path / "out", steps=2, ranks=3, enabled=False)
+    assert len(layout.processors(case)) == 3
+    assert not (case / "late").exists()
+    assert "nProcs : 3" in solve(stock, case).log.read_text()
+
+
+def test_a_case_resumes_from_its_latest_time_unless_it_has_finished(stock, cavity, tmp_path):
+    set_entries(cavity / "system/controlDict", {"startFrom": "latestTime"})
+    done = prepare(stock, cavity, tmp_path / "done", end_time=0.02, enabled=False)
+    solve(stock, done)
+    again = prepare(stock, done, tmp_path / "again", enabled=False)
+    assert [folder.name for folder in layout.times(again)] == ["0"]
+    assert not list(again.glob("log.*"))
+    further = prepare(stock, done, tmp_path / "further", end_time=0.03, enabled=False)
+    assert solved_times(solve(stock, further)) == [0.025, 0.03]
+    controls.end_after(further, 2)
+    assert solved_times(solve(stock, further)) == [0.035, 0.04]
+
+
+def test_no_link_in_the_copy_leads_to_the_original(stock, cavity, tmp_path):
+    shared = shutil.move(cavity / "system/fvSolution", tmp_path / "fvSolution")
+    (cavity / "system/fvSolution").symlink_to(shared)
+    shutil.move(cavity / "system/controlDict", cavity / "system/controlDict.real")
+    (cavity / "system/controlDict").symlink_to(cavity / "system/controlDict.real")
+    before = shared.read_bytes(), (cavity / "system/controlDict").read_bytes()
+    case = prepare(stock, cavity, tmp_path / "out", end_time=0.01)
+    assert read_dictionary(case / "system/fvSolution").text("solvers/p/solver") == "PCGBandit"
+    assert (case / "system/controlDict").resolve() == case / "system/controlDict.real"
+    assert before == (shared.read_bytes(), (cavity / "system/controlDict").read_bytes())
+
+
+def test_a_time_limit_stops_children_too(stock, tmp_path):
+    script = "(while :; do printf '\\377'; echo . >> beat; sleep 0.02; done) & wait"
+    outcome = execute(["sh", "-c", script], tmp_path, stock.environment, limit=0.5)
+    assert outcome.timed_out
+    size = (tmp_path / "beat").stat().st_size
+    time.sleep(0.2)
+    assert (tmp_path / "beat").stat().st_size == size
+    with pytest.raises(UserError, match="sh was stopped after"):
+        outcome.check()
+
+
+def test_fields_read_alike_in_every_format(stock, cavity, tmp_path):
+    forms = {
+        "binary": {"writeFormat": "binary"},
+        "zipped": {"writeCompression": "on", "writePrecision": "12"},
+        "other": {"writeFormat": "binary", "deltaT": "0.004"},
+    }
+    for name, entries in forms.items():
+        case = prepare(stock, cavity, tmp_path / name, steps=2, enabled=False)
+        set_entries(case / "system/controlDict", entries)
+        solve(stock, case)
+    assert fields.read_field(tmp_path / "binary/0.01/U").shape == (400, 3)
+    same = fields.differences(tmp_path / "binary", tmp_path / "zipped")
+    assert [each.field for each in same] == ["U", "p"]
+    assert all(0 < each.relative < 1e-10 for each in same)
+    changed = fields.differences(tmp_path / "binary", tmp_path / "other")
+    assert all(each.relative > 1e-3 for each in changed)
