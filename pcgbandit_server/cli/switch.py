@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pcgbandit_server.cli.options import Fields, field_names
+
 if TYPE_CHECKING:
     from pcgbandit_server.foam.editing.switch import Plan
 
@@ -12,24 +14,11 @@ Case = Annotated[Path, typer.Argument(help="The folder that holds system/.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show a diff and write nothing.")]
 
 
-def enable(
-    case: Case = Path("."),
-    fields: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAMES",
-            help="Fields to switch, such as p,U. Default: all that use PCG or GAMG.",
-        ),
-    ] = None,
-    dry_run: DryRun = False,
-) -> None:
+def enable(case: Case = Path("."), fields: Fields = None, dry_run: DryRun = False) -> None:
     """Switch a case's linear solvers to PCGBandit."""
     from pcgbandit_server.foam import editing
 
-    names = [name.strip('"') for text in fields or () for name in text.replace(",", " ").split()]
-    if fields and not names:
-        raise typer.BadParameter("name at least one field", param_hint="--fields")
-    plan = editing.enable(case, names, dry_run=dry_run, check=True)
+    plan = editing.enable(case, field_names(fields), dry_run=dry_run, check=True)
     _show(plan, "Was", dry_run, "The case is switched already.")
 
 

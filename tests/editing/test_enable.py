@@ -50,6 +50,11 @@ def test_an_heir_that_was_not_chosen_keeps_its_solver(make_case):
     assert "pB copies from a switched entry" in plan.notes[0]
 
 
+def test_a_pattern_can_be_named_as_it_is_written(make_case):
+    plan = enable(make_case("patterns"), ["(T|k).*"])
+    assert [(entry.key, entry.fields) for entry in plan.entries] == [("(T|k).*", ("T", "k"))]
+
+
 def test_keys_are_added_and_can_be_changed(make_case):
     case = make_case("macros")
     original = snapshot(case)
@@ -217,7 +222,7 @@ def test_the_commands_switch_a_tutorial_that_then_runs(foam, tmp_path):
     run("blockMesh")
     solves = [line for line in run("icoFoam").splitlines() if "Solving for p" in line]
     assert solves and all(line.startswith("PCGBandit") for line in solves)
-    run("foamCleanTutorials")
+    run("foamCleanTutorials", "-no-auto")
     run(*command, "disable")
     assert snapshot(case / "system") == original
 

@@ -48,7 +48,7 @@ class Region:
         self, solvers: Dictionary, named: tuple[str, ...] = ()
     ) -> dict[str, list[str]]:
         """The fields that each entry serves, of those stored, spelt out in a key or `named`."""
-        names = [*named, *self.stored_fields]
+        names = [name for name in named if name not in solvers.patterns] + self.stored_fields
         for key in solvers.entries:
             names += (
                 re.findall(r"[A-Za-z]\w*(?:\.\w+)*", key.replace("\\.", "."))

@@ -1,5 +1,6 @@
 """Switch a case's solver entries to PCGBandit."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -98,11 +99,17 @@ def _switched(region: Region) -> list[str]:
     return [key for key, entry in region.read()[1].dictionaries() if entry.text("solver") == NAME]
 
 
+def _with_finals(named: tuple[str, ...]) -> list[str]:
+    """A field's last solve of a step has an entry of its own. A pattern has no such twin."""
+    finals = [name + "Final" for name in named if re.fullmatch(r"[\w.:-]+(?<!Final)", name)]
+    return list(dict.fromkeys([*named, *finals]))
+
+
 def _choose(solvers: Dictionary, named: tuple[str, ...]) -> set[str]:
     entries = dict(solvers.dictionaries())
     if not named:
         return {key for key, entry in entries.items() if entry.text("solver") in DEFAULT_SOLVERS}
-    keys = {solvers.key_for(name + end) for name in named for end in ("", "Final")}
+    keys = set(map(solvers.key_for, _with_finals(named)))
     return {key for key, entry in entries.items() if key in keys and _switchable(entry)}
 
 
@@ -113,7 +120,7 @@ def _switchable(entry: Dictionary) -> bool:
 
 def _refuse_doubt(region: Region, named: tuple[str, ...]) -> None:
     top, solvers = region.read()
-    keys = {solvers.key_for(name + end) for name in named for end in ("", "Final")}
+    keys = set(map(solvers.key_for, _with_finals(named)))
     nodes = [top, top.entries.get("solvers")]
     for key, entry in solvers.entries.items():
         if key in keys or not named:
@@ -127,16 +134,17 @@ def _split_patterns(editor: Editor, region: Region, named: tuple[str, ...]) -> N
     top, solvers = region.read()
     served = region.fields_by_entry(solvers, named)
     chosen = _choose(solvers, named)
-    for name in dict.fromkeys(name + end for name in named for end in ("", "Final")):
-        key = solvers.key_for(name)
-        if key not in chosen or key == name or key in named or name.endswith("FinalFinal"):
+    for name in _with_finals(named):
+        key = solvers.key_for(name) or ""
+        entry = solvers.entries.get(key)
+        if not isinstance(entry, Dictionary) or key not in chosen or key in (name, *named):
             continue
-        if name.removesuffix("Final") in solvers.patterns or solvers.text(f"{name}/solver") == NAME:
+        if entry.text("solver") == NAME or set(served[key]) <= set(named):
             continue
-        if not set(served[key]) <= set(named):
-            # In $U.air the dot would be read as a scope.
-            macro = f"${{../{name}}}" if "." in name else f"${name}"
-            editor.append(region.file, top, ("solvers",), name, f"{{ {macro}; }}")
+        # A macro cannot copy the old form, and in $U.air it would read the dot as a scope.
+        macro = f"${{../{name}}}" if "." in name else f"${name}"
+        copy = text_of(entry) if entry.old_form else None
+        editor.append(region.file, top, ("solvers",), name, copy or f"{{ {macro}; }}")
     editor.flush()
 
 
