@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
+_INFO = {"converged": 0, "empty": 0, "breakdown": -1}
 
 
 @dataclass(slots=True)
 class Outcome:
-    """How a solve ended: `converged`, `capped`, `stalled` or `breakdown`.
+    """How a solve ended: `converged`, `empty` (no need), `capped`, `stalled` or `breakdown`.
 
     `norms` holds the residual's 2-norm at the start and after each iteration. That of a converged
     solve ends with a recomputed residual, not the recurrence's.
@@ -31,7 +32,7 @@ class Outcome:
     @property
     def info(self) -> int:
         """As SciPy's: 0 if converged, -1 after a breakdown, or else the iterations done."""
-        return {"converged": 0, "breakdown": -1}.get(self.status, max(self.iterations, 1))
+        return _INFO.get(self.status, max(self.iterations, 1))
 
 
 def norm(vector: np.ndarray) -> float:

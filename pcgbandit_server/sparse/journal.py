@@ -7,43 +7,66 @@ import msgpack
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.service import memory
-from pcgbandit_server.service.records import RECORD, VERSION, Record
+from pcgbandit_server.service.records import RECORD, VERSION, Status
 from pcgbandit_server.service.store import RunWriter, check_format, store_folder
 from pcgbandit_server.sparse.arms import Arm
 from pcgbandit_server.sparse.files import replace_file
+from pcgbandit_server.sparse.setups import Attempt
 from pcgbandit_server.sparse.stream import Stream
+from pcgbandit_server.tuning.learner import Block
 
 APPLICATION = "BanditSolver"
 STATE_FILE = "state.msgpack"
 MAX_RECORDS = 2**20  # Between two saves; later solves are learned from, but not recorded
-SNAPSHOT_GROWTH = 1.02
+SNAPSHOT_GROWTH = 1.05
+STATUSES = {status.name.lower(): status.value for status in Status}
 
 
 class Journal:
     """Holds what has happened since the last save."""
 
-    def __init__(self, arms: dict[str, Arm], first_step: int = 0) -> None:
-        self.arms, self.step = arms, first_step
+    def __init__(self, arms: dict[str, Arm]) -> None:
+        self.arms, self.step = arms, 0
+        self.numbers = {name: number for number, name in enumerate(arms)}
         self.records = bytearray()
         self.snapshots: list[tuple[int, int, dict[str, Any]]] = []
         self._due: dict[str, tuple[float, str]] = {}
         self._run: RunWriter | None = None
         self._written = 0
 
-    def add(self, name: str, stream: Stream, record: Record) -> None:
-        self.step += 1
-        if len(self.records) < MAX_RECORDS * RECORD.size:
-            self.records += RECORD.pack(*record)
-            due, leader = self._due.get(name, (0, ""))
-            if self.step >= due or leader != stream.learner.leader:
-                self._snapshot(name, stream)
+    def add(
+        self,
+        stream: Stream,
+        block: Block,
+        played: Attempt,
+        target: float,
+        final: float,
+        seconds: float,
+        overhead: float,
+    ) -> None:
+        self.step = step = self.step + 1
+        if len(self.records) >= MAX_RECORDS * RECORD.size:
+            return
+        norms, status = played.outcome.norms, STATUSES[played.outcome.status]
+        if played.error:
+            status = Status.MEMORY if isinstance(played.error, MemoryError) else Status.REFUSED
+        unit = norms[0] or 1  # Single precision holds relative residuals, whatever the units
+        self.records += RECORD.pack(
+            *(step, step % 2**31, stream.number, self.numbers[block.arm]),
+            *(block.ticket, block.probability),
+            *[min(1e38, value / unit) for value in (norms[0], target, norms[-1], final)],
+            *(len(norms) - 1, played.setup, played.solve, seconds, overhead, status, 0, 0),
+        )
+        due, leader = self._due.get(stream.name, (0, ""))
+        if step >= due or leader != stream.learner.leader:
+            self._snapshot(stream)
 
-    def _snapshot(self, name: str, stream: Stream) -> None:
+    def _snapshot(self, stream: Stream) -> None:
         leader, weights = stream.learner.leader, stream.learner.distribution()
-        bandit = {"name": name, "streams": [stream.number], "leader": leader}
+        bandit = {"name": stream.name, "streams": [stream.number], "leader": leader}
         bandit |= {"arms": [*self.arms], "probabilities": [weights.get(a, 0.0) for a in self.arms]}
         self.snapshots.append((self.step, len(self.records) // RECORD.size, bandit))
-        self._due[name] = (SNAPSHOT_GROWTH * self.step + 5, leader)
+        self._due[stream.name] = (SNAPSHOT_GROWTH * self.step + 5, leader)
 
     def save(self, folder: Path, streams: dict[str, Stream]) -> None:
         state = store_folder(folder) / STATE_FILE
@@ -55,8 +78,8 @@ class Journal:
             self._run = run = RunWriter(folder, APPLICATION, first)
             self._written = 0
         met = {name: stream for name, stream in streams.items() if stream.shape}
-        for name, stream in met.items():
-            self._snapshot(name, stream)
+        for stream in met.values():
+            self._snapshot(stream)
         run.add_event(
             self.step,
             streams=[{"id": s.number, "key": name, "field": name} for name, s in met.items()],

@@ -67,6 +67,7 @@ class Setup:
             self.apply, attempt.error, attempt.outcome.status = None, error, "breakdown"
         return attempt
 
+    @np.errstate(all="ignore")  # A failing arm is told by its status
     def _build(self, attempt: Attempt, matrix: sp.csr_array) -> None:
         began = perf_counter()
         self.apply = None  # Free the old one first
@@ -88,9 +89,10 @@ class Setup:
         assert self.apply
         began = perf_counter()
         matrix, rhs, target, _ = task
-        outcome = flexible_cg(
-            matrix, rhs, x, self.apply, target, limit, deadline=began + cap, residual=residual
-        )
+        with np.errstate(all="ignore"):
+            outcome = flexible_cg(
+                matrix, rhs, x, self.apply, target, limit, deadline=began + cap, residual=residual
+            )
         seconds = perf_counter() - began
         norms, iterations = outcome.norms, outcome.iterations
         attempt.solve += seconds

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.service.records import Record, Status
 from pcgbandit_server.sparse import checks
 from pcgbandit_server.sparse.arms import ARMS, from_factory
 from pcgbandit_server.sparse.fcg import Outcome, norm
@@ -22,7 +21,6 @@ from pcgbandit_server.tuning.learner import Block
 
 MAX_CONTEXTS = 256
 WARM_CONTEXTS = 8  # The most recent, whose set-ups are held
-LARGEST_RECORDED = 1e38
 
 
 class Solve(NamedTuple):
@@ -63,7 +61,6 @@ class BanditSolver:
             raise UserError("A BanditSolver needs an arm. Leave `arms` out to have them all.")
         self.seed = seed
         self.last: Solve | None = None
-        self._numbers = {name: number for number, name in enumerate(self.arms)}
         self._streams: dict[str, Stream] = {}
         self._journal = Journal(self.arms)
 
@@ -84,55 +81,38 @@ class BanditSolver:
         is the iterations done, or -1 after a breakdown. Each `context` has a learner of its own.
         """
         began = perf_counter()
-        name = _context_name(context)
-        limit = checks.iteration_limit(maxiter, 0)
-        stream = self._stream(name)
-        converting = perf_counter()
         matrix = checks.as_csr(A)
         rhs, x, residual, target = checks.start(matrix, b, x0, rtol, atol)
         initial = norm(residual)
-        working = perf_counter() - converting
+        working = perf_counter() - began
+        limit = checks.iteration_limit(maxiter, max(10 * len(x), 100))
+        stream = self._stream(_context_name(context), len(x))
         if stream.rows != len(x):
             stream.meet(matrix)
         if initial <= target:
-            block, attempts = (
-                Block(0, stream.learner.leader),
-                [Attempt(Outcome("empty", [initial]))],
-            )
+            block = Block(0, stream.learner.leader)
+            attempts = [Attempt(Outcome("empty", [initial]))]
         else:
-            task = Task(matrix, rhs, target, limit or max(10 * len(x), 100))
-            with np.errstate(all="ignore"):  # A failing arm is told by its status
-                block, attempts = stream.solve(task, x, residual, initial, x0)
+            block, attempts = stream.solve(
+                Task(matrix, rhs, target, limit), x, residual, initial, x0
+            )
 
-        played, ending = attempts[0], attempts[-1].outcome
-        info = 0 if ending.status == "empty" else ending.info
+        ending, iterations = attempts[-1].outcome, 0
+        info = ending.info
         final = norm(rhs - matrix @ x) if info else ending.norms[-1]
-        status = Status[played.outcome.status.upper()]
-        if played.error:
-            status = Status.MEMORY if isinstance(played.error, MemoryError) else Status.REFUSED
-        iterations = 0
         for attempt in attempts:
             working += attempt.setup + attempt.solve
             iterations += attempt.outcome.iterations
-        unit = initial or 1  # Records are in single precision, so they hold relative residuals
-        residuals = [initial, target, played.outcome.norms[-1], final]
         seconds = perf_counter() - began
-        step = self._journal.step + 1
-        record = Record(
-            *(step, step % 2**31, stream.number, self._numbers[block.arm]),
-            *(block.ticket, block.probability),
-            *[min(LARGEST_RECORDED, value / unit) for value in residuals],
-            *(played.outcome.iterations, played.setup, played.solve, seconds, seconds - working),
-            status,
-        )
-        self._journal.add(name, stream, record)
+        self._journal.add(stream, block, attempts[0], target, final, seconds, seconds - working)
         seconds = perf_counter() - began
         self.last = Solve(block.arm, iterations, final, seconds, seconds - working)
         return x, info
 
-    def probabilities(self, context: str | float | None = None) -> dict[str, float]:
-        """The learner's distribution over the arms that it has admitted."""
-        return self._stream(_context_name(context)).learner.distribution()
+    def probabilities(self) -> dict[str, float]:
+        """The distribution over the arms admitted so far, for systems like the last."""
+        streams = list(self._streams.values())
+        return streams[-1].learner.distribution() if streams else {}
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Store what was learned, and add the solves since the last save to the folder's record."""
@@ -145,19 +125,23 @@ class BanditSolver:
         try:
             solver._journal.step = int(state["step"])
             for name, saved in state["streams"].items():
-                solver._stream(name, saved)
+                number = len(solver._streams)
+                solver._streams[name] = Stream(name, number, solver.arms, solver.seed, saved)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(f"The solver saved in {folder} is damaged. Start a new one.") from error
         return solver
 
-    def _stream(self, name: str, saved: Any = None) -> Stream:
-        """The streams are kept in the order of their last use."""
-        streams = self._streams
+    def _stream(self, context: str, rows: int) -> Stream:
+        """A context has a stream for each order of size. They are kept in order of last use."""
+        streams, name, others = self._streams, context, 0
+        while name in streams and not streams[name].suits(rows):
+            others += 1
+            name = f"{context} ({others + 1})"
         if name not in streams and len(streams) >= MAX_CONTEXTS:
             raise UserError(
                 f"There are over {MAX_CONTEXTS} contexts. Give similar systems the same one."
             )
-        stream = streams.pop(name, None) or Stream(len(streams), self.arms, self.seed, saved)
+        stream = streams.pop(name, None) or Stream(name, len(streams), self.arms, self.seed)
         streams[name] = stream
         if len(streams) > WARM_CONTEXTS:
             list(streams.values())[-WARM_CONTEXTS - 1].setups.clear()

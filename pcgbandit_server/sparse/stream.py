@@ -21,11 +21,14 @@ SETTINGS = Settings(fee=5e-5)
 class Stream:
     """`saved` is an earlier `export`, which is taken in when the first matrix comes."""
 
-    def __init__(self, number: int, arms: dict[str, Arm], seed: int | None, saved: Any) -> None:
-        self.number, self.arms, self.seed, self.saved = number, arms, seed, saved
+    def __init__(
+        self, name: str, number: int, arms: dict[str, Arm], seed: int | None, saved: Any = None
+    ) -> None:
+        self.name, self.number, self.arms, self.seed, self.saved = name, number, arms, seed, saved
+        self.size = 0 if saved is None else int(saved["rows"])  # Of the first matrix
         self.learner = BudgetedLearner(map(Candidate, arms))
         self.shape: Shape | None = None
-        self.rows = 0
+        self.rows = 0  # Of the last matrix
         self.setups: dict[str, Setup] = {}
         self._ticket = 0
         if saved is not None:
@@ -34,17 +37,20 @@ class Stream:
     def export(self) -> dict[str, Any]:
         if self.shape is None:
             return self.saved
-        return {"rows": self.shape.rows, "learner": self.learner.export()}
+        return {"rows": self.size, "learner": self.learner.export()}
+
+    def suits(self, rows: int) -> bool:
+        return not self.size or 0.5 < rows / self.size < 2
 
     def meet(self, matrix: sp.csr_array) -> None:
-        """Take a matrix of a new size. One far from the last starts the learning over."""
+        """Take a matrix of a new size. The first one decides the guesses."""
         matrix = checks.as_matrix(matrix)
         checks.check_matrix(matrix)
         self.rows = matrix.shape[0]
         self.setups.clear()
-        if self.shape and _alike(self.rows, self.shape.rows):
+        if self.shape:
             return
-        self.shape = Shape.of(matrix)
+        self.size, self.shape = self.size or self.rows, Shape.of(matrix)
         guesses = {name: arm.guess(self.shape) for name, arm in self.arms.items()}
         first = min(guesses, key=lambda name: guesses[name][0] + 0.2 * guesses[name][1])
         candidates = [
@@ -53,8 +59,7 @@ class Stream:
         ]
         self.learner = BudgetedLearner(candidates, self.seed, first, settings=SETTINGS)
         if self.saved is not None:
-            self.learner.restore(self.saved["learner"], _alike(self.rows, self.saved["rows"]))
-            self.saved = None
+            self.learner.restore(self.saved["learner"])
 
     def solve(
         self, task: Task, x: np.ndarray, residual: np.ndarray, initial: float, first: Any
@@ -111,7 +116,8 @@ class Stream:
         start = np.zeros(len(x)) if first is None else checks.as_vector("x0", first, len(x))
         best, attempts = (norm(task.rhs - task.matrix @ start), start), []
         helpers = [self.learner.leader, SAFE if SAFE in self.arms else next(iter(self.arms))]
-        for name in [*dict.fromkeys(name for name in helpers if name != played), None]:
+        spent = None if attempt.outcome.status == "capped" else played
+        for name in [*dict.fromkeys(name for name in helpers if name != spent), None]:
             reached = norm(task.rhs - task.matrix @ x)
             if reached < best[0]:
                 best = (reached, x.copy())
@@ -123,7 +129,3 @@ class Stream:
             if attempts[-1].outcome.status == "converged":
                 break
         return attempts
-
-
-def _alike(rows: int, other: int) -> bool:
-    return 0.5 < rows / other < 2

@@ -188,19 +188,20 @@ def test_a_failing_factory_warns_and_another_arm_takes_over():
     assert solver.last.arm == "jacobi"
 
 
-def test_contexts_keep_their_own_set_ups_and_bandits(tmp_path):
+def test_contexts_and_sizes_keep_their_own_set_ups_and_bandits(tmp_path):
     built = []
     solver = BanditSolver([], factories={"mine": lambda m: built.append(m) or exact(m)})
     for step in range(5):
         assert_solves(solver, A, B, context="pressure")
         assert_solves(solver, *system(9), context=0.9 + step / 20)
-    assert len(built) == 2
+        assert_solves(solver, *system(4), context=1.0)
+    assert len(built) == 3
     solver.save(tmp_path)
     shown = json.loads(CliRunner().invoke(app, ["inspect", str(tmp_path), "--json"]).stdout)
-    assert {bandit["name"] for bandit in shown["bandits"]} == {"pressure", "near 1"}
+    assert {bandit["name"] for bandit in shown["bandits"]} == {"pressure", "near 1", "near 1 (2)"}
     with pytest.raises(UserError, match="over 256 contexts"):
         for label in range(300):
-            solver.probabilities(label)
+            solver.solve(sp.eye_array(1), [0], context=label)
 
 
 def test_a_foreign_or_damaged_state_is_refused_and_kept(tmp_path):

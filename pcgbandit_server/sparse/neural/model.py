@@ -75,7 +75,7 @@ class Model:
 
         return apply
 
-    def save(self, path: str | Path, **extra: np.ndarray) -> None:
+    def save(self, path: str | Path, **extra: Any) -> None:
         header = {"format": FORMAT, "recipe": asdict(self.recipe), "steps": self.steps_done}
         with replace_file(Path(path)) as file:
             np.savez(file, header=json.dumps(header), **self.weights, **extra)

@@ -117,7 +117,7 @@ def train(
         model, extra = read_checkpoint(path)
         if model.recipe != recipe or "optimiser" not in extra:
             raise UserError(f"{path} was begun as {model.recipe}. Resume with the same options.")
-        state = ravel_pytree(state)[1](extra["optimiser"])
+        state = ravel_pytree(state)[1](jnp.asarray(extra["optimiser"]))
 
     @jax.jit
     def step(weights: network.Weights, state: Any, batch: list[Array]) -> tuple[Any, Any, Array]:

@@ -78,13 +78,12 @@ def fixed_factor_costs(shifts: np.ndarray, sources: np.ndarray) -> np.ndarray:
         rhs = sources[group].T.ravel()
         squared_targets = TOLERANCE**2 * (sources[group] ** 2).sum(axis=1)
         for row, omega in enumerate(FACTORS):
-            x, unsolved, counts = np.zeros(len(rhs)), np.ones(len(group), bool), 0
+            x, unsolved = np.zeros(len(rhs)), np.ones(len(group), bool)
             while unsolved.any():
                 sweep(matrix, x, rhs, omega)
-                counts += unsolved
+                costs[row, group] += unsolved
                 residuals = (rhs - matrix @ x).reshape(SIDE**2, -1)
                 unsolved &= np.einsum("ij,ij->j", residuals, residuals) > squared_targets
-            costs[row, group] = counts
     return costs
 
 
