@@ -1,8 +1,8 @@
 # OpenFOAM, the plugin and the pcgbandit command, ready to run offline and as any user.
 # From the top of the repository:  docker build -f docker/Dockerfile -t pcgbandit .
-ARG BASE_IMAGE=debian:bookworm-20250520-slim
+ARG PCGBANDIT_BASE_IMAGE=debian:bookworm-20250520-slim
 
-FROM $BASE_IMAGE AS python
+FROM $PCGBANDIT_BASE_IMAGE AS python
 RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates python3-venv \
  && rm -rf /var/lib/apt/lists/* \

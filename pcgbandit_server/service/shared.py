@@ -22,7 +22,7 @@ from pcgbandit_server.service.core import Core
 from pcgbandit_server.service.keys import read_server_keys
 from pcgbandit_server.service.messages import MAX_MESSAGE
 
-QUEUE = 8  # messages each way for a connection; then a sender waits, and a reply is dropped
+QUEUED_REPORTS = 8  # for a connection; then the sender waits
 CURVE_OVERHEAD = 64  # bytes
 TICK_SECONDS = 0.2
 WARNING_SECONDS = 60.0  # between two warnings of a kind
@@ -80,7 +80,8 @@ def _router(context: zmq.Context, keys: Path | None) -> zmq.Socket:
     secret = read_server_keys(keys).secret.encode() if keys else None
     router = context.socket(zmq.ROUTER)
     router.maxmsgsize = MAX_MESSAGE + CURVE_OVERHEAD
-    router.hwm = QUEUE
+    # Not so for replies. ZeroMQ learns of delivered ones late, and drops those past its mark.
+    router.rcvhwm = QUEUED_REPORTS
     router.backlog = 1024  # After a restart, all jobs come back at once.
     router.rcvtimeo = int(1000 * TICK_SECONDS)
     router.tcp_keepalive = 1  # A node that lost its power never closes its connection.

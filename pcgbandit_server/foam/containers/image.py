@@ -33,7 +33,7 @@ def ensure_image(engine: docker.DockerClient) -> str:
         engine.images.get(name)
     except ImageNotFound:
         print(f"Building the image {name}. The first build takes some minutes.", file=sys.stderr)
-        build(engine, files, name, {"BASE_IMAGE": base} if base else {})
+        build(engine, files, name, {"PCGBANDIT_BASE_IMAGE": base} if base else {})
     return name
 
 

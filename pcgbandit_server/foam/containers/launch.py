@@ -65,7 +65,7 @@ def launch(command: str, source: str, output: Path | None, suffix: str, options:
 
 
 def _own_case(source: str) -> Path | None:
-    """None for what the image holds: a bundled case, or a tutorial such as `basic/laplacianFoam`."""
+    """None for what the image holds: a bundled case, or a tutorial named by its path."""
     path = Path(source).expanduser()
     tutorial = "/" in source.rstrip("/") and source[0].isalpha() and not path.is_dir()
     return None if tutorial or source in bundled_recipes() else find_folder(source, None).resolve()
