@@ -5,7 +5,6 @@ A part is a folder that Python runs. It holds the step, and the modules of ours 
 
 import importlib
 import json
-import shutil
 import sys
 from pathlib import Path
 
@@ -36,9 +35,11 @@ def cut(part: Path, step: str, module: str) -> None:
     top = Path(str(sys.modules[PACKAGE].__file__)).parents[1]
     for name, loaded in sys.modules.items():
         if name.partition(".")[0] == PACKAGE:
-            copy = part / Path(str(loaded.__file__)).relative_to(top)
+            file = Path(str(loaded.__file__))
+            copy = part / file.relative_to(top)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(str(loaded.__file__), copy)
+            # An `__init__.py` only offers names, and changes for reasons of no concern here.
+            copy.write_bytes(b"" if file.name == "__init__.py" else file.read_bytes())
     (part / "__main__.py").write_text(step)
 
 
