@@ -4,52 +4,51 @@ A part is a folder that Python runs. It holds the step, and the modules of ours 
 """
 
 import importlib
-import json
 import sys
 from pathlib import Path
 
-PACKAGE = "pcgbandit_server"
+import pcgbandit_server
 
-OPENFOAM = """
-from pcgbandit_server.foam.openfoam import find_openfoam
-
-find_openfoam()
-"""
-
-PLUGIN = """
-import json
-from pathlib import Path
-
-from pcgbandit_server.foam import install, plugin
-
-listing = json.loads(Path(__file__).with_name("sources.json").read_text())
-files = {name: bytes.fromhex(content) for name, content in listing.items()}
-foam = install.ensure_toolchain()
-plugin.build(foam.folder, files, foam.openfoam, foam.toolchain)
-"""
+TOP = Path(pcgbandit_server.__file__).parents[1]
+PACKAGE = pcgbandit_server.__name__
 
 
-def cut(part: Path, step: str, module: str) -> None:
-    """Write `step` with all of our modules that are loaded once `module` is."""
-    importlib.import_module(module)
-    top = Path(str(sys.modules[PACKAGE].__file__)).parents[1]
-    for name, loaded in sys.modules.items():
-        if name.partition(".")[0] == PACKAGE:
-            file = Path(str(loaded.__file__))
-            copy = part / file.relative_to(top)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            # An `__init__.py` only offers names, and changes for reasons of no concern here.
-            copy.write_bytes(b"" if file.name == "__init__.py" else file.read_bytes())
-    (part / "__main__.py").write_text(step)
+def loaded_modules() -> dict[str, bytes]:
+    modules = [module for name, module in sys.modules.items() if name.split(".")[0] == PACKAGE]
+    files = [Path(str(module.__file__)) for module in modules]
+    # An `__init__.py` only offers names, and changes for reasons of no concern here.
+    return {
+        str(file.relative_to(TOP)): b"" if file.name == "__init__.py" else file.read_bytes()
+        for file in files
+    }
+
+
+def step(module: str, function: str) -> dict[str, bytes]:
+    importlib.import_module(f"{PACKAGE}.{module}")
+    main = f"from {PACKAGE}.{module} import {function}\n\n{function}()\n"
+    return loaded_modules() | {"__main__.py": main.encode()}
+
+
+def plugin_part() -> dict[str, bytes]:
+    """Of the arm catalogue and all that it imports, the plugin's build gets only the table."""
+    before = loaded_modules()
+    table = importlib.import_module(f"{PACKAGE}.tuning.catalogue").plugin_table()
+    catalogue = {name: b"" for name in loaded_modules() if name not in before}
+    catalogue[f"{PACKAGE}/tuning/catalogue.py"] = b"def plugin_table():\n    return %r\n" % table
+    sources = [file for file in (TOP / "openfoam_plugin").rglob("*") if file.is_file()]
+    return (
+        step("foam.install", "ensure_installed")
+        | catalogue
+        | {str(file.relative_to(TOP)): file.read_bytes() for file in sources}
+    )
 
 
 def main(folder: Path) -> None:
-    cut(folder / "openfoam", OPENFOAM, f"{PACKAGE}.foam.openfoam")
-    cut(folder / "plugin", PLUGIN, f"{PACKAGE}.foam.install")
-    # Last, since it loads the arm catalogue, of which the plugin needs only the table.
-    sources = sys.modules[f"{PACKAGE}.foam.plugin"].sources()
-    listing = {name: content.hex() for name, content in sources.items()}
-    (folder / "plugin/sources.json").write_text(json.dumps(listing))
+    parts = {"openfoam": step("foam.openfoam", "find_openfoam"), "plugin": plugin_part()}
+    for part, files in parts.items():
+        for name, content in files.items():
+            (folder / part / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / part / name).write_bytes(content)
 
 
 if __name__ == "__main__":

@@ -85,7 +85,8 @@ def test_the_container_sees_only_the_case_and_ctrl_c_removes_it(
     image, pcgbandit, engine, cavity, tmp_path
 ):
     output = tmp_path / "out"
-    run = pcgbandit("run", cavity, "--docker", "--end-time", "10000", "--output", output)
+    words = ["run", cavity, "--docker", "--end-time", "10000", "--output", output]
+    run = pcgbandit(*words, prefix=["env", "--default-signal=INT"])  # A background job ignores it.
     wait_for(lambda: learning_events(output), run)
     [container] = containers_in(engine, tmp_path)
     mounts = {mount["Source"]: mount["RW"] for mount in container["Mounts"]}

@@ -67,7 +67,11 @@ def test_a_slow_layer_reads_only_its_own_sources(tmp_path):
         command = [sys.executable, "-B", top / "docker/parts.py", top / "parts"]
         subprocess.run(command, env={"PYTHONPATH": top}, check=True)
         return [
-            {file.relative_to(part): file.read_bytes() for file in part.rglob("*.*")}
+            {
+                file.relative_to(part): file.read_bytes()
+                for file in part.rglob("*")
+                if file.is_file()
+            }
             for part in (top / "parts/openfoam", top / "parts/plugin")
         ]
 
