@@ -3,6 +3,8 @@
     python benchmarks/bandit_solver.py 142     # a drifting coefficient on 142 x 142 nodes
     python benchmarks/bandit_solver.py CASE    # the systems that a case dumped for p
 
+If the folder CASE does not exist, pitzDaily is first run in it, which dumps 1.6 GB.
+
 All contenders take turns at each system, so a change in the machine's speed hits them alike.
 It exits with 1 if a goal is missed.
 """
@@ -12,6 +14,7 @@ import sys
 import time
 from collections import Counter, defaultdict
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pyamg
@@ -19,6 +22,9 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import cg
 
 from pcgbandit_server import BanditSolver, read_systems
+from pcgbandit_server.foam.install import ensure_installed
+from pcgbandit_server.foam.prepare import prepare
+from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.sparse import fcg, setups, solver
 from pcgbandit_server.sparse.arms import ARMS
 from pcgbandit_server.sparse.grids import diffusion_matrix
@@ -38,8 +44,12 @@ def drifting(n):
         yield diffusion_matrix(np.exp(3 * exponent)), rhs, None, 1e-8 * np.linalg.norm(rhs)
 
 
-def dumped(case):
+def dumped(case, count):
     """The 2-norm must fall by as much as OpenFOAM asked of its own norm."""
+    if not case.exists():
+        foam = ensure_installed()
+        case.mkdir(parents=True)
+        solve(foam, prepare(foam, "pitzDaily", case, steps=count // 2, keys={"dump": str(count)}))
     for system in read_systems(case, "p"):
         matrix, rhs, guess = system
         level, residual = matrix @ np.full(len(rhs), guess.mean()), rhs - matrix @ guess
@@ -53,14 +63,14 @@ def jacobi_cg(matrix, rhs, guess, rtol, atol):
 
 
 def set_up_each_time(coarsen):
-    def solve(matrix, rhs, guess, rtol, atol):
+    def run(matrix, rhs, guess, rtol, atol):
         sign = np.sign(matrix.diagonal()[0])
         tolerance = atol / np.linalg.norm(rhs)
         return coarsen(sign * matrix).solve(
             sign * rhs, guess, tolerance, maxiter=1000, accel="cg", return_info=True
         )
 
-    return solve
+    return run
 
 
 BASELINES = {  # With how many times slower each should be
@@ -73,7 +83,7 @@ BASELINES = {  # With how many times slower each should be
 def measure(systems, options, clock):
     learner = BanditSolver(seed=0)
     every_solve = {OURS: learner.solve} | {a: BanditSolver(a).solve for a in options.arms}
-    sampled = {name: solve for name, (solve, _) in BASELINES.items()}
+    sampled = {name: run for name, (run, _) in BASELINES.items()}
     seconds, overheads, played, previous = defaultdict(list), [], Counter(), None
     for step, (matrix, rhs, guess, target) in enumerate(islice(systems, options.solves)):
         guess = previous if guess is None else guess
@@ -88,9 +98,9 @@ def measure(systems, options, clock):
                 (stream,) = fresh._streams.values()
                 spent = fresh.last.seconds - fresh.last.overhead - stream.setups[arm].cost
                 seconds[f"{arm}, without set-ups"].append(spent)
-        for name, solve in turns:
+        for name, run in turns:
             began = clock()
-            x, info = solve(matrix, rhs, guess, rtol=0, atol=target)
+            x, info = run(matrix, rhs, guess, rtol=0, atol=target)
             seconds[name].append(clock() - began)
             if name in every_solve:
                 assert info == 0 and np.linalg.norm(rhs - matrix @ x) <= target, (name, step)
@@ -117,7 +127,11 @@ def main():
     clock = time.process_time if options.cpu else time.perf_counter
     solver.perf_counter = setups.perf_counter = fcg.perf_counter = clock
     problem = options.problem
-    systems = drifting(int(problem)) if problem.isdecimal() else dumped(problem)
+    systems = (
+        drifting(int(problem))
+        if problem.isdecimal()
+        else dumped(Path(problem).resolve(), options.solves)
+    )
     seconds, overheads = measure(systems, options, clock)
 
     ratios = {name: np.mean(times) / np.mean(seconds[OURS]) for name, times in seconds.items()}
