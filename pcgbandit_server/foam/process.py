@@ -3,10 +3,12 @@
 import contextlib
 import io
 import logging
+import math
 import os
 import re
 import shlex
 import signal
+import subprocess
 import tempfile
 import threading
 import time
@@ -25,6 +27,8 @@ from pcgbandit_server.foam.logs import tail
 
 TICK_SECONDS = 0.2
 GRACE_SECONDS = 5.0
+# Standard input is a pipe from this process: if we are killed, it closes and the command ends too.
+GUARD = 'exec 3<&0; ( (read _ <&3; kill -TERM 0) >/dev/null 2>&1 & ); exec "$@" </dev/null 3<&-'
 
 # Otherwise PyFoam keeps a journal in ~/.pyFoam, and fails where that is read-only.
 Logging._definedLoggers.append("general")
@@ -74,6 +78,8 @@ class _Runner(BasicRunner):
         self.run.daemon = True  # It lingers for two seconds after the process has ended.
         self.run.isLinux = False  # Turns off a memory watch that prints when a process ends.
         self.failure: Exception | None = None
+        # Not Thread.join: after a Ctrl-C there, Python takes the thread for dead (bpo-45274).
+        self.output_closed = threading.Event()
 
     def getSolutionDirectory(self, archive: None = None) -> NoTouchSolutionDirectory:
         return NoTouchSolutionDirectory(str(self.folder))
@@ -83,6 +89,27 @@ class _Runner(BasicRunner):
             self.start()
         except Exception as error:  # Such as a full disk. The caller's thread raises it.
             self.failure = error
+        self.output_closed.set()
+
+    def signal_group(self, number: int) -> bool:
+        """Whether any process of the command was there to take the signal."""
+        try:
+            os.killpg(self.run.run.pid, number)
+        except (AttributeError, ProcessLookupError):
+            return False
+        return True
+
+    def stop(self) -> None:
+        """Ask once, so that mpirun can end its ranks, which are in groups of their own."""
+        deadline = time.monotonic() + GRACE_SECONDS
+        number = int(signal.SIGTERM)
+        while time.monotonic() < deadline:
+            if self.signal_group(number):
+                number = 0
+            elif self.output_closed.is_set():
+                return
+            time.sleep(0.01)
+        self.signal_group(signal.SIGKILL)
 
 
 def execute(
@@ -102,47 +129,34 @@ def execute(
     log = folder / f"log.{name}"
     removed = [f"-u{key}" for key in os.environ if key not in environment]
     changed = [f"{key}={new}" for key, new in environment.items() if os.environ.get(key) != new]
-    words = shlex.join(["setsid", "env", *removed, *changed, *command])
+    words = shlex.join(["setsid", "sh", "-c", GUARD, "sh", "env", *removed, *changed, *command])
     with plain_path(folder) as path:
-        runner = _Runner(f"cd {shlex.quote(str(path))} && exec {words} </dev/null", folder, log)
-        # In its own thread PyFoam never sees a Ctrl-C, which it would swallow.
-        follower = threading.Thread(target=runner.follow, daemon=True)
-        start, timed_out = time.perf_counter(), False
+        runner = _Runner(f"cd {shlex.quote(str(path))} && exec {words}", folder, log)
+        start, finished = time.perf_counter(), False
         try:
-            follower.start()
-            while follower.is_alive() and not timed_out:
-                follower.join(TICK_SECONDS)
-                if tick:
-                    tick()
-                if runner.run.status is not None:  # It has ended; a child may hold its output.
-                    _signal_group(runner, signal.SIGTERM)
-                timed_out = follower.is_alive() and time.perf_counter() - start > (limit or 1e99)
+            # In a thread of its own PyFoam never sees a Ctrl-C, which it would swallow.
+            threading.Thread(target=runner.follow, daemon=True).start()
+            finished = _wait(runner, start + (limit or math.inf), tick)
             seconds = time.perf_counter() - start
         finally:
-            _stop(runner, follower)
-    if runner.failure:
-        raise runner.failure
-    return Outcome(name, log, runner.run.run.wait(), seconds, timed_out)
+            runner.signal_group(signal.SIGTERM) if finished else runner.stop()
+    return Outcome(name, log, runner.run.run.wait(), seconds, timed_out=not finished)
 
 
-def _stop(runner: _Runner, follower: threading.Thread) -> None:
-    if not follower.is_alive() and not runner.failure:
-        runner.run.run.wait()  # Its output has closed: let it have its own exit status.
-    deadline = time.monotonic() + GRACE_SECONDS
-    while follower.is_alive() and not _signal_group(runner, signal.SIGTERM):
-        follower.join(0.01)  # It has not started yet, or has just ended.
-        if time.monotonic() > deadline:
-            break
-    follower.join(GRACE_SECONDS)
-    _signal_group(runner, signal.SIGKILL if follower.is_alive() else signal.SIGTERM)
-
-
-def _signal_group(runner: _Runner, number: int) -> bool:
-    try:
-        os.killpg(runner.run.run.pid, number)
-    except (AttributeError, ProcessLookupError):
-        return False
-    return True
+def _wait(runner: _Runner, deadline: float, tick: Callable[[], None] | None) -> bool:
+    """Whether the command ended in time. PyFoam calls a failure OK, so ask the process itself."""
+    while time.perf_counter() < deadline:
+        if runner.output_closed.wait(TICK_SECONDS):
+            if runner.failure:
+                raise runner.failure
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                runner.run.run.wait(TICK_SECONDS)
+                return True
+        elif runner.run.status is not None:  # It has ended, but a child still holds its output.
+            runner.signal_group(signal.SIGTERM)
+        if tick:
+            tick()
+    return False
 
 
 @contextlib.contextmanager

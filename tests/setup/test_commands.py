@@ -157,7 +157,7 @@ def test_a_failed_step_shows_its_log(pcgbandit, cavity, allrun, scripted, file, 
 def test_an_interrupt_stops_everything_and_keeps_what_was_learned(
     program, cavity, tmp_path, allrun, marked, number, ranks
 ):
-    set_entries(cavity / "system/controlDict", {"endTime": "1e4", "writeInterval": "1000000"})
+    set_entries(cavity / "system/controlDict", {"endTime": "500", "writeInterval": "1000000"})
     set_entries(cavity / "system/fvSolution", {"solvers/p/minIter": "1"})
     set_entries(cavity / "system/decomposeParDict", TWO_PARTS)
     allrun(cavity, "runApplication blockMesh", *(PARALLEL if ranks > 1 else [SOLVER]), "touch late")

@@ -3,6 +3,8 @@
 import random
 import re
 import shutil
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -168,6 +170,17 @@ def test_a_time_limit_stops_children_too(stock, tmp_path):
     assert (tmp_path / "beat").stat().st_size == size
     with pytest.raises(UserError, match="sh was stopped after"):
         outcome.check()
+
+
+def test_a_command_ends_when_its_caller_is_killed(tmp_path):
+    script = "exec >&- 2>&-; trap 'touch ended' TERM; kill -KILL $PPID; sleep 20 & wait"
+    code = "import os, pathlib; from pcgbandit_server.foam.process import execute; "
+    code += f"execute(['sh', '-c', {script!r}], pathlib.Path(), os.environ)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -9
+    deadline = time.monotonic() + 10
+    while not (tmp_path / "ended").exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def test_fields_read_alike_in_every_format(stock, cavity, tmp_path):
