@@ -59,7 +59,7 @@ class BanditCharts:
         self._offsets = np.array(offsets)
         self._starts = [run.start_time for run in results.runs] + self._offsets
         self._span = (self._starts[0], end if end > self._starts[0] else self._starts[0] + 1)
-        self._label = "Simulated time" if results.openfoam else "System"
+        self._label = "Simulated time" if results.openfoam else "Solve"
         self._label += " (runs laid end to end)" if max(offsets) > 1e-6 * abs(end) else ""
         self._most_dots = min(_DOTS_A_CHART, _DOTS_A_CASE // max(len(results.bandits), 1))
         self._usual: dict[str, str] = {}
@@ -117,7 +117,7 @@ class BanditCharts:
         times = self._times(bandit, rows)
         ours = np.cumsum(bandit.records["seconds"], dtype=float)[rows]
         axes.plot(times, ours, color=PALETTE[0], label="PCGBandit")
-        if bandit.own_costs is not None:
+        if bandit.own_costs is not None and bandit.saving and not bandit.saving.measured:
             own = np.cumsum(bandit.own_costs)[rows]
             axes.plot(times, own, "--", color=FAINT, label="Your own solver (estimate)")
         _cumulative_axis(axes)
@@ -159,7 +159,8 @@ def comparison(axes: Axes, measured: Comparison) -> None:
         steps = _thinned(np.arange(len(measured.steps[name])), _COLUMNS)
         axes.plot(steps + 1, np.cumsum(measured.steps[name])[steps], color=colour, label=label)
     if step := break_even_step(measured.steps[OWN], measured.steps[OURS]):
-        axes.axvline(step, color=INK, ls=":", lw=0.8, label=f"Ahead from step {step:,}")
+        seconds = sum(measured.steps[OURS][:step])
+        axes.plot(step, seconds, "o", color=INK, label=f"Ahead from step {step:,}")
     axes.set_xlabel("Time step")
     axes.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10], integer=True))
     _cumulative_axis(axes)
@@ -214,10 +215,9 @@ def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
 def _cumulative_axis(axes: Axes) -> None:
     axes.set_ylim(bottom=0)
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(
-        FuncFormatter(lambda s, _: f"{1e3 * s:g} ms" if 0 < s < 0.1 else f"{s:,g} s")
-    )
-    axes.legend(loc="upper left")
+    scale, unit = (1e3, "ms") if axes.get_ylim()[1] < 1 else (1, "s")
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{scale * value:,g} {unit}"))
+    axes.legend(loc="best")
 
 
 def _log_axis(axes: Axes, name: str, low: float, high: float) -> None:

@@ -36,21 +36,17 @@ def load(case: str | os.PathLike[str]) -> Results:
     shares = Counter(field for own in fields.values() for field in own)
     bandits = []
     for name in merged:
-        known = comparison.fields if comparison else {}
-        totals = [known[field] for field in fields[name] if field in known and shares[field] == 1]
-        whole = totals and len(totals) == len(fields[name])
-        timed = saving.measured(*map(sum, zip(*totals, strict=True))) if whole else None
+        whole = all(shares[field] == 1 for field in fields[name])
+        timed = saving.measured(comparison, fields[name]) if comparison and whole else None
         bandits.append(_bandit(name, merged[name], openfoam, timed))
     bandits.sort(key=lambda bandit: -bandit.seconds)
 
-    if comparison:
-        total = saving.measured(*(sum(comparison.steps[n]) for n in [saving.OWN, saving.OURS]))
     return Results(
         case=folder,
         openfoam=openfoam,
         runs=[_summary(run) for run in runs],
         bandits=bandits,
-        saving=total if comparison else _estimated_total(bandits),
+        saving=saving.measured(comparison) if comparison else _estimated_total(bandits),
         comparison=comparison,
     )
 
@@ -105,8 +101,9 @@ def _bandit(name: str, merged: Merged, openfoam: bool, timed: Saving | None) -> 
 
     arms = _arms(merged, records, openfoam)
     leader = arms[merged.arms[merged.leader]]
-    estimate = saving.estimate_own_costs(records, merged.arms.get(saving.OWN))
-    if estimate and not timed and len(records):
+    own = [i for i, arm in enumerate(arms) if saving.is_own(arm, streams)]
+    estimate = saving.estimate_own_costs(records, own)
+    if estimate and not timed:
         seconds = sum(arm.seconds for arm in arms)
         timed = Saving(float(estimate[0].sum()), seconds, False, estimate[1])
 

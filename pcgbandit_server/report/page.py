@@ -32,7 +32,7 @@ def write_page(results: Results, path: str | os.PathLike[str], refresh: bool = F
         "results.html",
         path,
         results=results,
-        name=results.case.resolve().name,
+        name=results.comparison.case if results.comparison else results.case.resolve().name,
         plots=charts.BanditCharts(results),
         charted=CHARTED_BANDITS,
         refresh=refresh,

@@ -11,7 +11,7 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.service.records import FIRST_SETUP, Status
 from pcgbandit_server.service.store import check_format, damaged, store_folder
 
-from .results import Comparison, Saving
+from .results import Arm, Comparison, Saving, Stream
 
 OWN, OURS = "own", "PCGBandit"
 COMPARISON_FILE = "comparison.json"
@@ -30,15 +30,22 @@ def recurring_setup(records: np.ndarray) -> np.ndarray:
     return np.where(records["flags"] & FIRST_SETUP, 0, records["setup"])
 
 
-def estimate_own_costs(records: np.ndarray, own: int | None) -> tuple[np.ndarray, str] | None:
+def is_own(arm: Arm, streams: list[Stream]) -> bool:
+    """A stock arm such as DIC can be the user's own solver under another name."""
+    name = "{}+{}".format(*map(arm.config.get, ["solver", "preconditioner"]))
+    return arm.name == OWN or {stream.own for stream in streams} == {name}
+
+
+def estimate_own_costs(records: np.ndarray, own: list[int]) -> tuple[np.ndarray, str] | None:
     """Seconds that the own solver would have spent on each solve, and what that rests on.
 
-    Each solve is charged the trials' mean set-up, and their cost per decade for the decades that
-    it needed. A stream without trials of its own borrows those of the bandit's other streams.
+    `own` lists the arms that are that solver. Each solve is charged the trials' mean set-up, and
+    their cost per decade for the decades that it needed. A stream without trials of its own
+    borrows those of the bandit's other streams.
     """
-    if own is None:
+    played = np.isin(records["arm"], own)
+    if not played.any():
         return None
-    played = records["arm"] == own
     trials = records[played & (records["iterations"] > 0)]
     whole = played & (records["status"] == Status.CONVERGED)
     unknown = ~whole & (records["status"] != Status.EMPTY)
@@ -61,8 +68,16 @@ def estimate_own_costs(records: np.ndarray, own: int | None) -> tuple[np.ndarray
     return costs, basis + (f", {short:,} cut short" if short else "")
 
 
-def measured(own: float, ours: float) -> Saving:
-    return Saving(own, ours, True, "pcgbandit compare")
+def measured(comparison: Comparison, fields: set[tuple[str, str]] | None = None) -> Saving | None:
+    """For these (region, field) pairs, if all were timed. By default, for the whole case."""
+    if fields is None:
+        own, ours = sum(comparison.steps[OWN]), sum(comparison.steps[OURS])
+    elif fields and fields <= comparison.fields.keys():
+        own, ours = np.sum([comparison.fields[field] for field in fields], axis=0).tolist()
+    else:
+        return None
+    steps = len(comparison.steps[OURS])
+    return Saving(own, ours, True, f"pcgbandit compare over {steps:,} step{'s' * (steps != 1)}")
 
 
 def read_comparison(case: Path) -> Comparison | None:

@@ -33,7 +33,7 @@ def print_table(results: Results, console: Console | None = None, all_arms: bool
             console.print("To pin it, add:")
             for line in bandit.pin.splitlines():
                 console.print(_text(f"    {line}", "cyan"), soft_wrap=True)
-    if results.bandits:
+    if results.bandits and results.openfoam:
         console.print(Group("", _text(wording.saved(results.saving), "bold")))
 
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from pcgbandit_server.tuning import catalogue
 from pcgbandit_server.tuning.catalogue import ARMS, OWN
 
 from .results import DEFAULT_REGIONS, Arm, Bandit, Results, Saving, Stream
@@ -43,7 +44,7 @@ def describe(name: str, config: dict[str, Any], own: list[str], openfoam: bool) 
         return f"your own solver ({', '.join(own)})" if own else "your own solver"
     if openfoam and name in ARMS:
         return ARMS[name].description
-    return ", ".join(f"{key} {_word(value)}" for key, value in config.items())
+    return catalogue.describe(config) if openfoam and config else ""
 
 
 def pin_lines(arm: Arm, streams: list[Stream]) -> str:
@@ -71,7 +72,7 @@ def winner(bandit: Bandit) -> str:
     leader = bandit.leader
     what = f"{leader.name}: {leader.description}" if leader.description else leader.name
     if not bandit.learning:
-        return f"Played {what}. Nothing was learned: the arm was pinned, or no server answered."
+        return f"Played {what}. The arm was pinned, or no server answered."
     if leader.probability < 0.5:
         return f"No clear winner yet. In the lead is {what}."
     return f"The winner is {what}."
@@ -80,8 +81,8 @@ def winner(bandit: Bandit) -> str:
 def saved(saving: Saving | None) -> str:
     if saving is None:
         return (
-            "Time saved: unknown, as your own solver was not tried for long enough. "
-            "`pcgbandit compare` measures it."
+            "Time saved: unknown, as your own solver was tried too little or not at all. "
+            "Run pcgbandit compare to measure it."
         )
     how = "measured by" if saving.measured else "estimated from"
     return (
@@ -96,6 +97,8 @@ def status(results: Results) -> str:
     parts = [last.application] if last.application else []
     parts += [count(last.ranks, "rank")] if last.ranks > 1 else []
     parts += [count(len(results.runs), "run")] if len(results.runs) > 1 else []
+    if not results.openfoam:
+        return ", ".join(parts)
     state = "ended" if last.ended else "still running, or stopped,"
     return ", ".join([*parts, f"{state} at time {last.end_time:g}"])
 

@@ -70,6 +70,15 @@ def test_the_saving_extends_a_capped_trial_to_every_solve(tmp_path):
     assert not saving.measured
 
 
+def test_a_stock_arm_that_equals_the_own_solver_counts_as_it(tmp_path):
+    configs = {"amg": {}, "DIC": {"method": "stock", "solver": "PCG", "preconditioner": "DIC"}}
+    items = [solve(), solve(0, 1, 3.0), solve(1), solve(1, 1, 3.0)]
+    write_run(tmp_path, configs, items, [stream("p") | {"own": "PCG+DIC"}, stream("T")])
+    results = report.load(tmp_path)
+    assert results.bandit("p").saving.seconds == pytest.approx(2)
+    assert results.bandit("T").saving is None
+
+
 @pytest.mark.parametrize("trials", [[], [solve(arm=1, reached=2.0, status=Status.CAPPED)]])
 def test_there_is_no_saving_without_a_telling_trial(tmp_path, trials):
     write_run(tmp_path, ["amg", "own"], [solve(), *trials, bandit(amg=0.9, own=0.1)])
