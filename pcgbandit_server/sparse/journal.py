@@ -18,6 +18,7 @@ from pcgbandit_server.tuning.learner import Block
 APPLICATION = "BanditSolver"
 STATE_FILE = "state.msgpack"
 MAX_RECORDS = 2**20  # Between two saves; later solves are learned from, but not recorded
+BATCH = 16
 SNAPSHOT_GROWTH = 1.05
 STATUSES = {status.name.lower(): status.value for status in Status}
 
@@ -33,8 +34,20 @@ class Journal:
         self._due: dict[str, tuple[float, str]] = {}
         self._run: RunWriter | None = None
         self._written = 0
+        self._waiting: list[tuple[Any, ...]] = []
 
-    def add(
+    def add(self, *solve: Any) -> None:
+        """Takes `_record`'s arguments. Like the learner's, this work is cheaper in batches."""
+        self._waiting.append(solve)
+        if len(self._waiting) >= BATCH:
+            self._flush()
+
+    def _flush(self) -> None:
+        for solve in self._waiting:
+            self._record(*solve)
+        self._waiting.clear()
+
+    def _record(
         self,
         stream: Stream,
         block: Block,
@@ -72,6 +85,8 @@ class Journal:
         state = store_folder(folder) / STATE_FILE
         if state.exists():
             read_state(folder)  # Refuses to replace an OpenFOAM case's
+        self._flush()
+        learned = {name: saved for name, s in streams.items() if (saved := s.export())}
         run = self._run
         if not (run and run.folder.is_dir() and run.folder.parent == store_folder(folder)):
             first = self.step - len(self.records) // RECORD.size
@@ -96,7 +111,6 @@ class Journal:
         self._written += len(self.records) // RECORD.size
         self.records, self.snapshots = bytearray(), []
 
-        learned = {name: stream.export() for name, stream in streams.items() if stream.export()}
         content = {"application": APPLICATION, "step": self.step, "streams": learned}
         with replace_file(state) as file:
             msgpack.pack({"format": VERSION, "choices": {}, "learner": memory.pack(content)}, file)

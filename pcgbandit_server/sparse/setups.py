@@ -27,11 +27,8 @@ class Attempt:
     outcome: Outcome
     setup: float = 0.0
     solve: float = 0.0
+    first: bool = False  # The set-up was not a rebuild
     error: Exception | None = None
-
-
-def _decades(initial: float, final: float) -> float:
-    return min(max(math.log10(initial) - math.log10(max(final, 1e-300)), 0.01), 16)
 
 
 class Setup:
@@ -41,9 +38,10 @@ class Setup:
         self.arm = arm
         self.apply: Preconditioner | None = None
         self.cost = 0.0  # Seconds of the last build
-        self.rate = math.inf  # Iterations for each decade, when it was new
-        self.pace = math.inf  # Seconds for each iteration, at best
+        self.rate = 0.0  # Iterations for each decade, when it was new
         self.lost = 0.0  # Seconds
+        # After a sudden change the loss can reach a rebuild's cost within one solve.
+        self.patience = 0  # Iterations after which it has; 0 for a set-up that has not worked
 
     def solve(
         self, task: Task, x: np.ndarray, residual: np.ndarray, initial: float, cap: float
@@ -51,11 +49,8 @@ class Setup:
         """Improve `x`, iterating for `cap` seconds at most. This overwrites `residual`."""
         attempt = Attempt(Outcome("stalled", [initial]))
         try:
-            if self.apply and self.lost < self.cost and self.rate < math.inf:
-                # After a sudden change the loss can reach a rebuild's cost within one solve.
-                expected = self.rate * _decades(initial, task.target)
-                patience = min(int(2 * expected + self.cost / self.pace) + 2, task.limit)
-                self._iterate(attempt, task, x, residual, patience, cap)
+            if self.patience and self.lost < self.cost:
+                self._iterate(attempt, task, x, residual, min(self.patience, task.limit), cap)
                 if attempt.outcome.status in ("converged", "capped"):
                     return attempt
                 residual = task.rhs - task.matrix @ x
@@ -64,18 +59,18 @@ class Setup:
         except checks.InvalidSystem:
             raise
         except Exception as error:  # Of a library or the user's factory: another arm takes over
-            self.apply, attempt.error, attempt.outcome.status = None, error, "breakdown"
+            self.patience, attempt.error, attempt.outcome.status = 0, error, "breakdown"
         return attempt
 
     @np.errstate(all="ignore")  # A failing arm is told by its status
     def _build(self, attempt: Attempt, matrix: sp.csr_array) -> None:
         began = perf_counter()
-        self.apply = None  # Free the old one first
+        self.apply, self.patience, self.lost = None, 0, 0.0  # Free the old one first
         matrix = checks.as_matrix(matrix)
         checks.check_matrix(matrix)
         self.apply = self.arm.build(matrix)
+        attempt.first = not self.cost
         self.cost = attempt.setup = perf_counter() - began
-        self.rate, self.pace, self.lost = math.inf, math.inf, 0.0
 
     def _iterate(
         self,
@@ -94,15 +89,16 @@ class Setup:
                 matrix, rhs, x, self.apply, target, limit, deadline=began + cap, residual=residual
             )
         seconds = perf_counter() - began
-        norms, iterations = outcome.norms, outcome.iterations
+        norms, iterations = outcome.norms, len(outcome.norms) - 1
         attempt.solve += seconds
-        attempt.outcome = Outcome(outcome.status, attempt.outcome.norms + norms[1:])
+        attempt.outcome.status = outcome.status
+        attempt.outcome.norms += norms[1:]
         if outcome.status != "converged":
             self.lost = math.inf
         elif iterations:
-            decades = _decades(norms[0], norms[-1])
-            self.pace = min(self.pace, seconds / iterations)
-            if self.rate == math.inf:
-                self.rate = iterations / decades
+            decades = min(math.log10(norms[0] / (norms[-1] or 1e-16 * norms[0])), 16)
+            if not self.patience:
+                self.rate = iterations / max(decades, 0.1)
+                self.patience = int(2 * iterations + self.cost * iterations / seconds) + 2
             excess = iterations - max(self.rate * decades, 1)
-            self.lost = max(self.lost + excess * self.pace, 0)
+            self.lost = max(self.lost + excess * seconds / iterations, 0)

@@ -30,13 +30,16 @@ class Stream:
         self.shape: Shape | None = None
         self.rows = 0  # Of the last matrix
         self.setups: dict[str, Setup] = {}
-        self._ticket = 0
+        self._block = Block(0, "")
+        self._calm = 0  # Coming solves for which the learner need not be asked
+        self._untold: list[tuple[Block, Attempt, float, float]] = []
         if saved is not None:
             self.learner.restore(saved["learner"])
 
     def export(self) -> dict[str, Any]:
         if self.shape is None:
             return self.saved
+        self._tell()
         return {"rows": self.size, "learner": self.learner.export()}
 
     def suits(self, rows: int) -> bool:
@@ -68,40 +71,57 @@ class Stream:
 
         `first` is the first guess, or None for zero.
         """
-        learner = self.learner
-        block = learner.choose()
-        if block.ticket and block.ticket != self._ticket:
-            # A trial starts afresh, so at most two set-ups are held: the leader's and its own.
-            self._ticket = block.ticket
-            self.setups = {k: v for k, v in self.setups.items() if k == learner.leader}
-        work = work_asked(initial, task.target)
-        new = block.arm not in self.setups
-        cap = math.inf if block.cap is None else block.cap * work
-        attempt = self._setup(block.arm).solve(task, x, residual, initial, cap)
-        attempts, cost = [attempt], attempt.solve
-        failed = attempt.outcome.status != "converged"
-        if failed:
-            cost = projected_cost(cost, initial, attempt.outcome.norms[-1], task.target)
-            attempts += self._rescue(block.arm, attempt, task, x, first)
-        if attempts[-1].outcome.status == "converged":
-            seconds = sum(each.setup + each.solve for each in attempts)
-            unusable = attempt.error is not None
-            learner.observe(
-                Outcome(
-                    block.arm,
-                    block.ticket,
-                    work,
-                    cost,
-                    attempt.setup,
-                    seconds,
-                    failed,
-                    unusable,
-                    new,
-                )
-            )
+        if self._calm:
+            self._calm -= 1
         else:
-            learner.abandon()  # What no arm could solve says nothing about this one
+            self._choose()
+        block = self._block
+        cap = math.inf if block.cap is None else block.cap * work_asked(initial, task.target)
+        attempts = [self._setup(block.arm).solve(task, x, residual, initial, cap)]
+        if attempts[0].outcome.status == "converged":
+            self._untold.append((block, attempts[0], task.target, 0.0))
+            return block, attempts
+
+        self._calm = 0
+        self._tell()
+        attempts += self._rescue(block.arm, attempts[0], task, x, first)
+        if attempts[-1].outcome.status == "converged":
+            rescue = sum(attempt.setup + attempt.solve for attempt in attempts[1:])
+            self._untold.append((block, attempts[0], task.target, rescue))
         return block, attempts
+
+    def _choose(self) -> None:
+        learner, former = self.learner, self._block
+        if not self._untold:
+            learner.abandon()  # What no arm could solve says nothing about the one played
+        self._tell()
+        self._block = learner.choose()
+        if not self._block.ticket:
+            self._calm = learner.patience() - 1
+        elif self._block.ticket != former.ticket:
+            # A trial starts afresh, so at most two set-ups are held: the leader's and its own.
+            self.setups = {k: v for k, v in self.setups.items() if k == learner.leader}
+
+    def _tell(self) -> None:
+        """In batches: a large solve empties the caches, and then the first outcome costs most."""
+        for block, attempt, target, rescue in self._untold:
+            norms, failed = attempt.outcome.norms, attempt.outcome.status != "converged"
+            cost = attempt.solve
+            if failed:
+                cost = projected_cost(cost, norms[0], norms[-1], target)
+            outcome = Outcome(
+                block.arm,
+                block.ticket,
+                work_asked(norms[0], target),
+                cost,
+                attempt.setup,
+                attempt.setup + attempt.solve + rescue,
+                failed=failed,
+                unusable=attempt.error is not None,
+                first_setup=attempt.first,
+            )
+            self.learner.observe(outcome)
+        self._untold.clear()
 
     def _setup(self, name: str) -> Setup:
         if name not in self.setups:
