@@ -102,7 +102,8 @@ def _bandit(name: str, merged: Merged, openfoam: bool, timed: Saving | None) -> 
     arms = _arms(merged, records, openfoam)
     leader = arms[merged.arms[merged.leader]]
     own = [i for i, arm in enumerate(arms) if saving.is_own(arm, streams)]
-    estimate = saving.estimate_own_costs(records, own)
+    clocked = not any(stream.deterministic for stream in streams)
+    estimate = saving.estimate_own_costs(records, own) if clocked else None
     if estimate and not timed:
         seconds = sum(arm.seconds for arm in arms)
         timed = Saving(float(estimate[0].sum()), seconds, False, estimate[1])

@@ -71,8 +71,9 @@ class _RunMerger:
 
     def _read(self, event: dict[str, Any]) -> None:
         for stream in event.get("streams") or []:
-            texts = (str(stream.get(key) or "") for key in Stream._fields)
-            self.streams[stream["id"]] = Stream(*texts)
+            texts = (str(stream.get(key) or "") for key in ["region", "field", "entry", "own"])
+            counted = bool((stream.get("controls") or {}).get("deterministic"))
+            self.streams[stream["id"]] = Stream._make([*texts, counted])
         self.arms.update({arm["id"]: arm for arm in event.get("arms") or []})
         self.configs.update(event.get("configs") or {})
         self.statistics.update({item["stream"]: item for item in event.get("statistics") or []})

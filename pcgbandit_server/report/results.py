@@ -16,6 +16,8 @@ class Stream(NamedTuple):
     field: str
     entry: str
     own: str
+    deterministic: bool
+    """If so, an arm's `setup` and `solve` are counted operations, in nominal seconds."""
 
     @property
     def label(self) -> str:

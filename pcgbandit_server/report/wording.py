@@ -81,7 +81,7 @@ def winner(bandit: Bandit) -> str:
 def saved(saving: Saving | None) -> str:
     if saving is None:
         return (
-            "Time saved: unknown, as your own solver was tried too little or not at all. "
+            "Time saved: unknown, as your own solver was timed too little or not at all. "
             "Run pcgbandit compare to measure it."
         )
     how = "measured by" if saving.measured else "estimated from"

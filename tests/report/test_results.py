@@ -85,6 +85,12 @@ def test_there_is_no_saving_without_a_telling_trial(tmp_path, trials):
     assert report.load(tmp_path).saving is None
 
 
+def test_counted_operations_are_not_set_against_the_clock(tmp_path):
+    counted = stream() | {"controls": {"deterministic": True}}
+    write_run(tmp_path, ["amg", "own"], [solve(), solve(arm=1)], [counted])
+    assert report.load(tmp_path).saving is None
+
+
 def test_a_comparison_replaces_the_estimate_for_the_fields_it_timed(tmp_path):
     streams = [stream("p"), stream("T"), stream("T", "TFinal")]
     write_run(tmp_path, ["amg", "own"], [solve(0, 1), solve(1, 1), solve(2, 0)], streams)
