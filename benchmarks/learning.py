@@ -1,10 +1,11 @@
 """Live: the learner against the best pinned arm, by the audit's clock.
 
-    python -m benchmarks.learning FOLDER [CASE ...] [--repeats 3] [--finalists 3]
+    python -m benchmarks.learning FOLDER [CASE ...] [--arms NAME ...] [--no-paper]
+    python -m benchmarks.learning FOLDER interStefanProblem --overhead
 
-Every fast arm is pinned for one run, and the best few are then repeated beside the default learner.
-The slow arms are sampled in one short run. Finished runs are kept in FOLDER and not repeated, so
-the command can be stopped and given again; `benchmarks.replay` reads the same folder.
+Each case runs once, and every system is solved by each contender (see replay/shadow.C): every arm,
+pinned; several default learners; and `arms paper`. All see the same systems and the same machine.
+A case that FOLDER already holds is not run again, and `benchmarks.replay` reads the same folder.
 """
 
 import argparse
@@ -12,156 +13,140 @@ import os
 import shlex
 import shutil
 import sys
+import tempfile
 import time
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
-from statistics import median
+from statistics import mean
 
+from pcgbandit_server.foam import plugin
 from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.controls import end_after
 from pcgbandit_server.foam.editing import enable
+from pcgbandit_server.foam.home import home
 from pcgbandit_server.foam.install import Installation, ensure_installed
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.service.store import read_runs, store_folder
-from pcgbandit_server.tuning import priors
-from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS, PAPER_ARMS
+from pcgbandit_server.tuning.catalogue import ARMS, SYMMETRIC_ARMS
+from pcgbandit_server.tuning.priors import Statistics, usable
 
 CASES = ["boxTurb32", "pitzDaily", "interStefanProblem", "porousDamBreak"]
-SAMPLE = "sample"  # the run that draws the slow arms uniformly
-SAMPLE_STEPS = 70
-CUT_OFF = 1.5  # times the built-in arm's whole run, for a pinned arm
+AUDIT = {"PCGBANDIT_AUDIT": "PCGBandit"}
 
 
-def solve_seconds(run: Path) -> float:
-    """By the audit, or infinity for a run that was cut off."""
-    return float("inf") if (run / "cut").exists() else sum(s.seconds for s in read_audit(run))
-
-
-def statistics_of(run: Path) -> dict[int, dict]:
-    """The matrix statistics of a run's busiest stream, by the number of solves before them."""
-    (stored,) = read_runs(run)
-    streams = stored.solves["stream"].tolist()
-    busiest = max(set(streams), key=streams.count)
-    return {
-        event["solves"]: {key: item[key] for key in priors.Statistics._fields}
-        for event in stored.events
-        for item in event.get("statistics", ())
-        if item["stream"] == busiest
+def shadow_library(foam: Installation) -> Path:
+    """Build replay/shadow.C as the plugin is built."""
+    folder = home() / "benchmarks" / f"shadow-{foam.folder.name}"
+    files = {
+        "shadow.C": (Path(__file__).parent / "replay/shadow.C").read_bytes(),
+        "Make/files": b"shadow.C\nLIB = $(PCGBANDIT_LIBBIN)/libPCGBandit\n",
+        "Make/options": b"EXE_INC = $(PCGBANDIT_CXXFLAGS)\nLIB_LIBS =\n",
     }
+    folder.mkdir(parents=True, exist_ok=True)
+    plugin.build(folder, files, foam.openfoam, foam.toolchain)
+    return folder / "lib" / plugin.LIBRARY
 
 
-class Series:
-    """The runs of one case."""
+def pilot(foam: Installation, case: Path) -> Statistics:
+    """One step, to screen the arms: a pinned Cholesky in three dimensions can take hours."""
+    enable(case)
+    end_after(case, 1)
+    solve(foam, case)
+    found = next(
+        event["statistics"][0] for event in read_runs(case)[0].events if "statistics" in event
+    )
+    return Statistics(*(found[key] for key in Statistics._fields))
 
-    def __init__(self, foam: Installation, name: str, folder: Path) -> None:
-        self.foam, self.name, self.folder = foam, name, folder
 
-    def run(self, label: str, keys: dict[str, str], limit: float | None = None) -> None:
-        """Keep only what PCGBandit stored, and the server's CPU time."""
-        mesh, work = self.folder / "mesh", self.folder / "work"
-        shutil.rmtree(work, ignore_errors=True)
-        if not mesh.exists():
-            prepare(self.foam, self.name, work, enabled=False).rename(mesh)
-        shutil.copytree(mesh, work, symlinks=True, dirs_exist_ok=True)
-        enable(work, keys=keys)
-        if label == SAMPLE:
-            end_after(work, SAMPLE_STEPS)
-        kept = self.folder / "unfinished"
-        shutil.rmtree(kept, ignore_errors=True)
-        store_folder(kept).parent.mkdir(parents=True)
-        timer = work / "timed-python"
-        timer.write_text(
-            f'#!/bin/bash\nTIMEFORMAT="%3U %3S"\n{{ time {shlex.quote(sys.executable)} "$@"; }}'
-            f" 2>{shlex.quote(str(self.folder / f'{label}.server'))}\n"
-        )
+def race(foam: Installation, name: str, kept: Path, options: argparse.Namespace) -> None:
+    """Run the contenders side by side, and keep what PCGBandit stored."""
+    contenders = [f"default{seed} {{}}" for seed in range(options.learners)]
+    contenders += ["paper { arms paper; }"] * options.paper
+    with tempfile.TemporaryDirectory() as scratch:
+        case = prepare(foam, name, Path(scratch, "case"), steps=options.steps, enabled=False)
+        statistics = pilot(foam, shutil.copytree(case, Path(scratch, "pilot"), symlinks=True))
+        arms = [arm for arm in options.arms if usable(ARMS[arm], statistics, 1)]
+        contenders += [f"{arm} {{ arm {arm}; }}" for arm in arms]
+        enable(case, keys={"solver": "Shadow", "contenders": f"{{ {' '.join(contenders)} }}"})
+        library = shutil.copy(shadow_library(foam), Path(scratch, "libShadow.so"))
+        with (case / "system/controlDict").open("a") as controls:
+            controls.write(f'\nlibs (PCGBandit "{library}");\n')
+        solve(foam, case, AUDIT)
+        shutil.copytree(store_folder(case), store_folder(kept))
+
+
+def ratios(case: Path) -> str:
+    """A row of the table. The best arm is the best for each field."""
+    audit, seconds, solves = read_audit(case), Counter(), Counter()
+    for audited in audit:
+        field, contender = audited.field.rsplit(":", 1)
+        seconds[audited.region, field, contender] += audited.seconds
+        solves[audited.region, field, contender] += 1
+    learners, best, names = Counter(), 0.0, []
+    for region, field in dict.fromkeys(key[:2] for key in seconds):
+        finishers = {
+            key[2]: seconds[key]
+            for key, count in solves.items()
+            if key[:2] == (region, field) and count == solves[region, field, "default0"]
+        }
+        for name in [name for name in finishers if name.startswith(("default", "paper"))]:
+            learners[name] += finishers.pop(name)
+        winner = min(finishers, key=finishers.get)
+        best += finishers[winner]
+        names.append((finishers[winner], winner))
+    paper = f"{learners.pop('paper') / best:.1f}" if "paper" in learners else ""
+    each = [total / best for total in learners.values()]
+    cells = [case.name, sum(n for key, n in solves.items() if key[2] == "default0"), max(names)[1]]
+    cells += [f"{best:.2f}", f"{mean(each):.3f} ({min(each):.3f} to {max(each):.3f})", paper]
+    return f"| {' | '.join(map(str, cells))} | {sum(audited.missed for audited in audit)} |"
+
+
+def overhead(foam: Installation, name: str, steps: int | None) -> str:
+    """The default alone, with its server on the same core: what is not solving, as a share."""
+    with tempfile.TemporaryDirectory() as scratch:
+        case = prepare(foam, name, Path(scratch, "case"), steps=steps)
+        timer, times = case / "timed-python", case / "server-seconds"
+        # The plugin kills the process that it started, so the timing runs in a subshell.
+        command = f'( time {shlex.quote(sys.executable)} "$@" ) 2>{shlex.quote(str(times))}'
+        timer.write_text(f'#!/bin/bash\nTIMEFORMAT="%3U %3S"\n{command}\nexit\n')
         timer.chmod(0o755)
-        environment = {"PCGBANDIT_AUDIT": "PCGBandit", "PCGBANDIT_PYTHON": str(timer)}
-        outcome = solve(self.foam, work, environment, limit=limit, check=limit is None)
-        store_folder(work).rename(store_folder(kept))
-        (kept / ("wall" if outcome.ok else "cut")).write_text(str(outcome.seconds))
-        kept.rename(self.folder / label)
-        shutil.rmtree(work)
-
-    def schedule(self, options: argparse.Namespace) -> Iterator[tuple]:
-        """The arguments of each `run`. Later ones depend on the results of earlier ones."""
-        builtin = FAST_ARMS[0].name
-        yield "default.0", {}
-        yield f"{builtin}.0", {"arm": builtin}
-        limit = CUT_OFF * float((self.folder / f"{builtin}.0/wall").read_text()) + 1
-        statistics = priors.Statistics(
-            **next(iter(statistics_of(self.folder / "default.0").values()))
-        )
-        for name in options.arms or [arm.name for arm in FAST_ARMS] + ["own"]:
-            if priors.usable(ARMS[name], statistics, 1):
-                yield f"{name}.0", {"arm": name}, limit
-        finalists = sorted(self.pinned(), key=lambda a: solve_seconds(self.folder / f"{a}.0"))
-        for repeat in range(1, options.repeats):
-            yield f"default.{repeat}", {}
-            for name in finalists[: options.finalists]:
-                yield f"{name}.{repeat}", {"arm": name}
-        if options.slow:
-            slow = " ".join([*(arm.name for arm in PAPER_ARMS), "own"])
-            yield SAMPLE, {"arms": f"({slow})", "randomUniform": "yes"}
-            yield "paper.0", {"arms": "paper"}
-
-    def pinned(self) -> list[str]:
-        """The arms that have a run."""
-        return [name for name in ARMS if (self.folder / f"{name}.0").exists()]
-
-    def runs(self, label: str) -> list[Path]:
-        """The repeats of one contender."""
-        return [path for path in sorted(self.folder.glob(f"{label}.[0-9]")) if path.is_dir()]
-
-    def seconds(self, label: str) -> float:
-        """The median over the repeats."""
-        return median(map(solve_seconds, self.runs(label) or [None])) if self.runs(label) else 0
-
-    def row(self) -> str:
-        """A line of the table."""
-        most = max(len(self.runs(name)) for name in self.pinned())
-        best = min((a for a in self.pinned() if len(self.runs(a)) == most), key=self.seconds)
-        shares = []
-        for run in self.runs("default"):
-            server = sum(map(float, Path(f"{run}.server").read_text().split()[-2:]))
-            plugin = float(read_runs(run)[0].solves["overhead"].sum())
-            shares.append((plugin / solve_seconds(run), server / solve_seconds(run)))
-        audits = [read_audit(run) for run in self.runs("default")]
-        cells = [self.name, len(audits[0]), best, f"{self.seconds(best):.2f}"]
-        cells += [f"{self.seconds(x) / self.seconds(best):.3f}" for x in ("default", "paper")]
-        cells += [f"{100 * median(column):.2f} %" for column in zip(*shares, strict=True)]
-        cells.append(sum(solve.missed for audit in audits for solve in audit))
-        return "| " + " | ".join(map(str, cells)) + " |"
+        solve(foam, case, AUDIT | {"PCGBANDIT_PYTHON": str(timer)})
+        time.sleep(0.5)
+        server = sum(map(float, times.read_text().split()))
+        inside = float(read_runs(case)[0].solves["overhead"].sum())
+        total = sum(audited.seconds for audited in read_audit(case))
+    return (
+        f"{name}: {total:.2f} s of solves; in the plugin {1e3 * inside:.0f} ms "
+        f"({inside / total:.1%}); in the server {1e3 * server:.0f} ms ({server / total:.1%})"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("cases", nargs="*", default=CASES)
-    parser.add_argument("--arms", nargs="+", help="pin these, not every fast arm and own")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--finalists", type=int, default=2, help="pinned arms that are repeated")
-    parser.add_argument(
-        "--no-slow", dest="slow", action="store_false", help="skip the paper's arms"
-    )
-    parser.add_argument("--seconds", type=float, default=1e9, help="start no run after this long")
+    serial = [arm.name for arm in SYMMETRIC_ARMS if arm.config["method"] != "boomeramg"]
+    parser.add_argument("--arms", nargs="+", default=["own", *serial])
+    parser.add_argument("--learners", type=int, default=3, help="default learners in the race")
+    parser.add_argument("--no-paper", dest="paper", action="store_false")
+    parser.add_argument("--steps", type=int, help="stop early")
+    parser.add_argument("--overhead", action="store_true", help="measure that instead")
     options = parser.parse_args()
 
-    foam, start = ensure_installed(), time.monotonic()
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # the server shares the solver's core
-    rows = []
+    foam = ensure_installed()
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    if options.overhead:
+        for name in options.cases:
+            print(overhead(foam, name, options.steps))
+        return
+    print("| Case | Solves | Best arm | Its seconds | Default | `arms paper` | Missed |")
+    print("|---" * 7 + "|")
     for name in options.cases:
-        series = Series(foam, name, options.folder.resolve() / Path(name).name)
-        for label, *arguments in series.schedule(options):
-            if (series.folder / label).exists():
-                continue
-            if time.monotonic() - start > options.seconds:
-                sys.exit("Stopped early. Give the same command again to go on.")
-            series.run(label, *arguments)
-            print(f"{name} {label}: {solve_seconds(series.folder / label):.3f} s", flush=True)
-        rows.append(series.row())
-    print("| Case | Solves | Best arm | Its seconds | Default | Paper | Plugin | Server | Missed |")
-    print("|---" * 9 + "|", *rows, sep="\n")
+        kept = options.folder / Path(name).name
+        if not kept.exists():
+            race(foam, name, kept, options)
+        print(ratios(kept), flush=True)
 
 
 if __name__ == "__main__":

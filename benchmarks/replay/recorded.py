@@ -4,74 +4,63 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.learning import SAMPLE, statistics_of
 from pcgbandit_server.service.records import FIRST_SETUP, Status
 from pcgbandit_server.service.store import read_runs
-from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS
+from pcgbandit_server.tuning.catalogue import ARMS
+from pcgbandit_server.tuning.priors import Statistics
 
 from .trace import Trace
 
-UNSEEN = 10.0  # times the built-in arm, for an arm that was neither pinned nor sampled
+UNSEEN = 10.0  # times the reference, for an arm that did not run or did not work
 
 
-def load_trace(folder: Path) -> Trace:
-    """The field that takes the most time. Runs are matched solve by solve.
+def load_trace(case: Path) -> Trace:
+    """The field that takes the most time.
 
-    An arm whose run was cut off, or that was only sampled, goes on at its ratio to the built-in.
+    An arm that dropped out of the race goes on at its ratio to the best of those that finished.
     """
-    builtin = folder / f"{FAST_ARMS[0].name}.0"
-    field, own = _busiest_field(builtin)
-    base, _ = _solves(builtin, field)
+    (run,) = read_runs(case)
+    streams = {s["id"]: s for event in run.events for s in event.get("streams", ())}
+    learning = [id for id, stream in streams.items() if stream["field"].endswith(":default0")]
+    busiest = max(learning, key=np.bincount(run.solves["stream"], run.solves["seconds"]).item)
+    region, field = streams[busiest]["region"], streams[busiest]["field"].rsplit(":", 1)[0]
+
+    def records(contender: str) -> np.ndarray:
+        wanted = (region, f"{field}:{contender}")
+        ids = [
+            id for id, stream in streams.items() if (stream["region"], stream["field"]) == wanted
+        ]
+        return run.solves[np.isin(run.solves["stream"], ids)]
+
+    base, pinned = records("default0"), {name: records(name) for name in ARMS}
+    finishers = [solves for solves in pinned.values() if len(solves) == len(base)]
+    reference = min(finishers, key=lambda solves: solves["seconds"].sum())["solve"]
     starts = np.flatnonzero(np.diff(base["step"])) + 1
 
     def by_step(values: np.ndarray) -> list[list]:
         return [part.tolist() for part in np.split(values, starts)]
 
-    streams = np.unique(base["stream"], return_inverse=True)[1]
-    columns = map(by_step, (streams, base["initial"], base["target"]))
+    ids = np.unique(base["stream"], return_inverse=True)[1]
+    columns = map(by_step, (ids, base["initial"], base["target"]))
     asked = [list(zip(*step, strict=True)) for step in zip(*columns, strict=True)]
-    steps = read_runs(folder / "default.0")[0].solves["step"]
     statistics = {
-        int(steps[min(solves, len(steps) - 1)] - steps[0]): item
-        for solves, item in statistics_of(folder / "default.0").items()
+        int(np.searchsorted(base["time"][starts - 1], event["time"])): {
+            key: item[key] for key in Statistics._fields
+        }
+        for event in run.events
+        for item in event.get("statistics", ())
+        if item["stream"] == busiest
     }
-    trace = Trace(asked, {}, {}, {}, {0: next(iter(statistics.values()))} | statistics, own)
+    trace = Trace(asked, {}, {}, {}, statistics, streams[busiest]["own"])
 
-    sample, names = _solves(folder / SAMPLE, field) if (folder / SAMPLE).exists() else (base, {})
-    sample = sample[: len(base)]
-    for name in ARMS:
-        pinned = (folder / f"{name}.0").exists()
-        if pinned:
-            solves = _solves(folder / f"{name}.0", field)[0][: len(base)]
-            places = np.arange(len(solves))
-        else:
-            places = np.flatnonzero(sample["arm"] == names.get(name, -1))
-            solves = sample[places]
+    for name, solves in pinned.items():
         first = solves["flags"] & FIRST_SETUP > 0
         rebuilt = np.where(first, 0, solves["setup"])
         spent = np.maximum(solves["seconds"] - solves["overhead"] - solves["setup"], 0)
-        working = (solves["status"] < Status.MEMORY).all() and base["solve"][places].sum() > 0
-        ratio = (spent + rebuilt).sum() / base["solve"][places].sum() if working else UNSEEN
-        solve, rebuild = base["solve"] * ratio, np.zeros(len(base))
-        if pinned and working:
-            solve[places], rebuild[places] = spent, rebuilt
+        solve, rebuild = UNSEEN * reference, np.zeros(len(base))
+        if len(solves) and (solves["status"] < Status.MEMORY).all():
+            solve = reference * (spent + rebuilt).sum() / reference[: len(solves)].sum()
+            solve[: len(solves)], rebuild[: len(solves)] = spent, rebuilt
         trace.solve[name], trace.rebuild[name] = by_step(solve), by_step(rebuild)
         trace.build[name] = float(solves["setup"][first].sum())
     return trace
-
-
-def _busiest_field(run: Path) -> tuple[tuple[str, str], str]:
-    (stored,) = read_runs(run)
-    streams = [stream for event in stored.events for stream in event.get("streams", ())]
-    seconds = np.bincount(stored.solves["stream"], stored.solves["seconds"])
-    busiest = next(stream for stream in streams if stream["id"] == seconds.argmax())
-    return (busiest["region"], busiest["field"]), busiest["own"]
-
-
-def _solves(run: Path, field: tuple[str, str]) -> tuple[np.ndarray, dict[str, int]]:
-    """A field's records, and the arms' ids by name."""
-    (stored,) = read_runs(run)
-    streams = [stream for event in stored.events for stream in event.get("streams", ())]
-    ids = [stream["id"] for stream in streams if (stream["region"], stream["field"]) == field]
-    arms = {arm["name"]: arm["id"] for event in stored.events for arm in event.get("arms", ())}
-    return stored.solves[np.isin(stored.solves["stream"], ids)], arms

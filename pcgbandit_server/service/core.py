@@ -92,5 +92,5 @@ class Core:
 
     def restore(self, stored: bytes) -> None:
         """Take over an `export`. Raises ValueError, and changes nothing, if it is damaged."""
-        groups = list(memory.opened(stored).items())[-self.limits.groups :]
+        groups = list(memory.opened(stored, bounded=False).items())[-self.limits.groups :]
         self.groups = {name: memory.checked(group) for name, group in groups}

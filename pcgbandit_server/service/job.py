@@ -126,6 +126,8 @@ class Job:
             name += f" ({len(taken) + 1})"
 
         methods = {"own", *self.hello["methods"]}
+        if self.hello["ranks"] == 1 and not isinstance(stream["controls"].get("arms"), list):
+            methods.discard("boomeramg")  # it would start MPI in a serial run
         try:
             arms = select_arms(stream["controls"], stream["symmetric"], methods, self.limits.arms)
         except ValueError as error:
@@ -141,8 +143,8 @@ class Job:
         return tuner
 
     def _recall(self, tuner: Tuner) -> None:
-        """Resume, or else start warm. A repeatable run must not depend on the one before it."""
-        own = tuner.signature in self.state and not tuner.deterministic
+        """Resume, or else start warm."""
+        own = tuner.signature in self.state
         entry = (self.state if own else self.warm_start).get(tuner.signature)
         try:
             if entry:

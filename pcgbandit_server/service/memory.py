@@ -28,12 +28,12 @@ def pack(content: Any) -> bytes:
     return msgpack.packb({"format": FORMAT, "checksum": crc32(body), "content": body})
 
 
-def opened(stored: bytes) -> dict[str, Any]:
+def opened(stored: bytes, bounded: bool = True) -> dict[str, Any]:
     """The content of `pack`, or ValueError."""
-    outer = unpack(stored, len(stored))
+    outer = unpack(stored, bounded)
     body = outer.get("content")
     if outer.get("format") != FORMAT:
         raise ValueError(f"the stored state is not in format {FORMAT}")
     if not isinstance(body, bytes) or outer.get("checksum") != crc32(body):
         raise ValueError("the stored state is damaged")
-    return unpack(body, len(body))
+    return unpack(body, bounded)

@@ -1,7 +1,7 @@
 """Reads a report of docs/protocol.md, and refuses whatever is not exactly one."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from math import inf
 from typing import Any
 
@@ -16,6 +16,7 @@ MAX_NAME = 200  # bytes
 MAX_STREAMS = 1024
 MAX_ARMS = 4096
 MAX_SOLVES = 16_384
+MAX_VALUES = 150_000  # in all of its lists and maps
 
 Check = Callable[[Any], object]  # false for a wrong value; a map raises Refused, to name the key
 _HEX = re.compile("[0-9a-fA-F]{32}")
@@ -161,12 +162,27 @@ _REPORT = _map(
 )
 
 
-def unpack(message: bytes, limit: int = MAX_MESSAGE) -> dict[str, Any]:
-    """One msgpack map of bounded size, not yet checked."""
-    if len(message) > limit:
-        raise Refused(f"the message is larger than {limit >> 20} MiB")
+def unpack(message: bytes, bounded: bool = True) -> dict[str, Any]:
+    """One msgpack map, not yet checked. Only the server's own file may be of any size."""
+    if bounded and len(message) > MAX_MESSAGE:
+        raise Refused(f"the message is larger than {MAX_MESSAGE >> 20} MiB")
+    values = 0
+
+    def counted(container: Sized) -> Sized:
+        nonlocal values
+        values += 1 + len(container)
+        if bounded and values > MAX_VALUES:
+            raise ValueError("too many values")
+        return container
+
     try:
-        value = msgpack.unpackb(message, max_array_len=MAX_ARMS, max_map_len=MAX_ARMS)
+        value = msgpack.unpackb(
+            message,
+            max_array_len=MAX_ARMS,
+            max_map_len=MAX_ARMS,
+            list_hook=counted,
+            object_hook=counted,
+        )
     except (ValueError, msgpack.UnpackException) as error:
         raise Refused("the message is not one complete msgpack value within the limits") from error
     if type(value) is not dict:

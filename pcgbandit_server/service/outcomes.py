@@ -2,6 +2,7 @@
 
 import struct
 from bisect import bisect_left
+from collections import Counter
 
 from ..tuning.learner import Outcome, projected_cost, work_asked
 from .records import FIELDS, FIRST_SETUP, HISTORY_FILLING, OFFSETS, RECORD, Record, Status
@@ -92,8 +93,14 @@ def _steps(records: list[Record], tuners: dict[int, Tuner], arms: dict[int, str]
         total[3] += seconds
         total[4] |= flags
 
-    found = []
-    for (tuner, _, ticket, arm), (work, solve, setup, seconds, flags) in sums.items():
+    found, parts = [], Counter(key[:2] for key in sums)
+    for (tuner, step, ticket, arm), (work, solve, setup, seconds, flags) in sums.items():
         marks = [flags & bit > 0 for bit in (_FAILED, _UNUSABLE, FIRST_SETUP, HISTORY_FILLING)]
-        found.append((tuner, Outcome(arms[arm], ticket, work, solve, setup, seconds, *marks)))
+        outcome = Outcome(arms[arm], ticket, work, solve, setup, seconds, *marks)
+        if parts[tuner, step] > 1 and not outcome.failed:
+            # Arms shared this step, and a part of a step cannot be compared with whole ones.
+            outcome = (
+                outcome._replace(warming=True) if ticket else outcome._replace(work=0, steps=0)
+            )
+        found.append((tuner, outcome))
     return found

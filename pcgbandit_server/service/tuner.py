@@ -58,6 +58,7 @@ class Tuner:
         self.learner = self._make_learner(f"{seed} {name}")
         self.regimes: list[tuple[float, ...]] = []
         self.regime = -1
+        self.listed: int | None = None  # the regime whose arms were last all recorded
         self.told: dict[int, str] = {}  # the leader that each stream knows of
         self.planned_in = 0  # the sequence of the last reply with blocks
         self.shown = self.saved = (0, "")  # step and leader when last recorded, and last saved
@@ -151,6 +152,9 @@ class Tuner:
         """An item of a reply's `bandits`."""
         self.shown = (self.learner.steps, self.learner.leader)
         distribution = self.learner.distribution()
+        if self.listed != self.regime:  # otherwise only the arms that can be drawn
+            self.listed = self.regime
+            distribution = {arm.name: 0.0 for arm in self._usable()} | distribution
         return {
             "name": self.name,
             "streams": list(self.streams),

@@ -19,6 +19,9 @@ from .yardstick import Yardstick, rate_of, typical
 LARGEST_GAIN = 0.7  # no single trial overturns all that is remembered of an admitted arm
 FOREIGN_DOUBT = 0.15  # added to what was measured on another problem or in another regime
 SETUP_CAP_STEPS = 12
+# Reports need the fallback's cost, so from this step, and whenever the run has grown fourfold, a
+# trial of it is worth this many steps.
+BASELINE_STEP, BASELINE_WORTH = 300, 15
 REGIMES = 16  # remembered
 DEFAULTS = Settings()
 
@@ -142,6 +145,10 @@ class BudgetedLearner(Learner):
                 continue
             gap, doubt = self._belief(arm, level)
             gain = expected_excess(-gap, doubt) * horizon
+            if arm.name == self.fallback and self.steps >= (
+                4 * arm.step * bool(arm.trials) or BASELINE_STEP
+            ):
+                gain += BASELINE_WORTH * step_cost
             if gain > best[1] * step_cost / 2:
                 price = self._price(arm, gap, doubt, step_cost)
                 worth = gain / (price + step_cost / 2)  # even a free trial holds up the next

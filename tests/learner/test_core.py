@@ -78,7 +78,7 @@ def test_a_wrong_state_with_a_right_checksum_is_damaged_too(learned):
 
 
 @pytest.mark.parametrize("keys", [{}, *({"banditAlgorithm": name} for name in ALGORITHMS)])
-def test_deterministic_replies_depend_on_neither_clock_nor_job_nor_last_run(keys):
+def test_deterministic_replies_depend_on_neither_clock_nor_job(keys):
     controls, trace = CONTROLS | keys | {"deterministic": True}, TRACE
 
     def replies(**hello):
@@ -89,11 +89,11 @@ def test_deterministic_replies_depend_on_neither_clock_nor_job_nor_last_run(keys
             return core.handle(msgpack.packb(report | {"solves": b"".join(noisy)}))
 
         core, plugin = Core(), SimulatedPlugin(trace, controls, 7, **hello)
-        return [reply.get("plans") for reply in plugin.run(skewed, 150).replies], plugin.saved
+        return [reply.get("plans") for reply in plugin.run(skewed, 150).replies]
 
-    plans, state = replies()
+    plans = replies()
     assert any(plan["blocks"] for some in plans if some for plan in some)
-    assert replies(state=state, case="1" * 32)[0] == plans
+    assert replies(case="1" * 32) == plans
 
 
 def test_jobs_learn_together_only_in_a_group():
@@ -184,6 +184,7 @@ def solves(**fields):
         {"sequence": -1},
         {"extra": 1},
         {"queued": [[[[[[[[[0]]]]]]]]]},
+        {"queued": [[[]] * 4000] * 1000},
         {"solves": b"x" * 65},
         {"solves": bytes(64 * 16_385)},
         {"solves": bytes(5 << 20)},

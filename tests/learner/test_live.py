@@ -60,7 +60,7 @@ def played(case):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_deterministic_runs_give_identical_fields(run, ranks):
-    first, second = (run(name, {"deterministic": "yes"}, ranks=ranks)[0] for name in "ab")
+    first, second = (run(name, {"deterministic": "yes"}, 25, ranks)[0] for name in "ab")
     assert played(first) == played(second) and len(set(played(first))) > 1
     assert {difference.largest for difference in differences(first, second)} == {0}
 
@@ -75,8 +75,7 @@ def test_a_deterministic_rerun_in_the_same_folder_repeats(run):
 def test_a_warm_start_takes_the_other_cases_leader(run):
     cold, _ = run("cold", LEARN)
     warm, log = run("warm", LEARN | {"warmStart": '"../cold"'}, steps=10)
-    assert [bandit["leader"] for bandit in events(cold, "bandits")][-1] == "amg"
-    assert events(cold, "bandits")[0]["leader"] != "amg" == events(warm, "bandits")[0]["leader"]
+    assert played(cold)[5] != "amg" == played(cold)[-1] == played(warm)[5]
     assert "starts from what another case learned" in log
 
 
