@@ -142,6 +142,7 @@ def main():
     first, later = overheads[0], np.mean(overheads[1:])
     print(f"{regret:.2f} times the best arm")
     print(f"Overhead: {1e3 * first:.1f} ms in the first call, then a mean of {1e6 * later:.0f} us")
+    print(f"Its median: {1e6 * np.median(overheads):.0f} us")
     faster = all(ratios.get(name, goal) >= goal for name, (_, goal) in BASELINES.items())
     return faster and regret <= 1.15 and later < 1e-4
 

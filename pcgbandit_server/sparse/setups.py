@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from time import perf_counter
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,12 +11,7 @@ from pcgbandit_server.sparse import checks
 from pcgbandit_server.sparse.arms import Arm
 from pcgbandit_server.sparse.fcg import Outcome, Preconditioner, flexible_cg
 
-
-class Task(NamedTuple):
-    matrix: sp.csr_array
-    rhs: np.ndarray
-    target: float
-    limit: int
+Task = tuple[sp.csr_array, np.ndarray, float, int]  # Matrix, right side, target, most iterations
 
 
 @dataclass(slots=True)
@@ -47,15 +41,16 @@ class Setup:
         self, task: Task, x: np.ndarray, residual: np.ndarray, initial: float, cap: float
     ) -> Attempt:
         """Improve `x`, iterating for `cap` seconds at most. This overwrites `residual`."""
+        matrix, rhs, _, limit = task
         attempt = Attempt(Outcome("stalled", [initial]))
         try:
             if self.patience and self.lost < self.cost:
-                self._iterate(attempt, task, x, residual, min(self.patience, task.limit), cap)
+                self._iterate(attempt, task, x, residual, min(self.patience, limit), cap)
                 if attempt.outcome.status in ("converged", "capped"):
                     return attempt
-                residual = task.rhs - task.matrix @ x
-            self._build(attempt, task.matrix)
-            self._iterate(attempt, task, x, residual, task.limit, cap)
+                residual = rhs - matrix @ x
+            self._build(attempt, matrix)
+            self._iterate(attempt, task, x, residual, limit, cap)
         except checks.InvalidSystem:
             raise
         except Exception as error:  # Of a library or the user's factory: another arm takes over

@@ -15,7 +15,7 @@ from pcgbandit_server.sparse import checks
 from pcgbandit_server.sparse.arms import ARMS, from_factory
 from pcgbandit_server.sparse.fcg import Outcome, norm
 from pcgbandit_server.sparse.journal import Journal, read_state
-from pcgbandit_server.sparse.setups import Attempt, Task
+from pcgbandit_server.sparse.setups import Attempt
 from pcgbandit_server.sparse.stream import Stream
 from pcgbandit_server.tuning.learner import Block
 
@@ -60,7 +60,8 @@ class BanditSolver:
         if not self.arms:
             raise UserError("A BanditSolver needs an arm. Leave `arms` out to have them all.")
         self.seed = seed
-        self.last: Solve | None = None
+        self._last: tuple[Any, ...] = ()
+        self._recent: tuple[object, Stream | None] = (None, None)  # A context and its stream
         self._streams: dict[str, Stream] = {}
         self._journal = Journal(self.arms)
 
@@ -86,28 +87,36 @@ class BanditSolver:
         initial = norm(residual)
         working = perf_counter() - began
         limit = checks.iteration_limit(maxiter, max(10 * len(x), 100))
-        stream = self._stream(_context_name(context), len(x))
-        if stream.rows != len(x):
-            stream.meet(matrix)
+        known, stream = self._recent
+        if not (stream and context is known and stream.rows == len(x)):
+            stream = self._stream(_context_name(context), len(x))
+            self._recent = (context, stream)
+            if stream.rows != len(x):
+                stream.meet(matrix)
         if initial <= target:
             block = Block(0, stream.learner.leader)
             attempts = [Attempt(Outcome("empty", [initial]))]
         else:
-            block, attempts = stream.solve(
-                Task(matrix, rhs, target, limit), x, residual, initial, x0
-            )
+            block, attempts = stream.solve((matrix, rhs, target, limit), x, residual, initial, x0)
 
-        ending, iterations = attempts[-1].outcome, 0
-        info = ending.info
+        ending = attempts[-1].outcome
+        info = 0 if ending.status == "converged" else ending.info
         final = norm(rhs - matrix @ x) if info else ending.norms[-1]
         for attempt in attempts:
             working += attempt.setup + attempt.solve
-            iterations += attempt.outcome.iterations
         seconds = perf_counter() - began
         self._journal.add(stream, block, attempts[0], target, final, seconds, seconds - working)
-        seconds = perf_counter() - began
-        self.last = Solve(block.arm, iterations, final, seconds, seconds - working)
+        self._last = (block, attempts, final, perf_counter() - began, working)
         return x, info
+
+    @property
+    def last(self) -> Solve | None:
+        """How the last call went."""
+        if not self._last:
+            return None
+        block, attempts, final, seconds, working = self._last
+        iterations = sum(attempt.outcome.iterations for attempt in attempts)
+        return Solve(block.arm, iterations, final, seconds, seconds - working)
 
     def probabilities(self) -> dict[str, float]:
         """The distribution over the arms admitted so far, for systems like the last."""

@@ -75,11 +75,11 @@ class Stream:
             self._calm -= 1
         else:
             self._choose()
-        block = self._block
-        cap = math.inf if block.cap is None else block.cap * work_asked(initial, task.target)
+        block, target = self._block, task[2]
+        cap = math.inf if block.cap is None else block.cap * work_asked(initial, target)
         attempts = [self._setup(block.arm).solve(task, x, residual, initial, cap)]
         if attempts[0].outcome.status == "converged":
-            self._untold.append((block, attempts[0], task.target, 0.0))
+            self._untold.append((block, attempts[0], target, 0.0))
             return block, attempts
 
         self._calm = 0
@@ -87,7 +87,7 @@ class Stream:
         attempts += self._rescue(block.arm, attempts[0], task, x, first)
         if attempts[-1].outcome.status == "converged":
             rescue = sum(attempt.setup + attempt.solve for attempt in attempts[1:])
-            self._untold.append((block, attempts[0], task.target, rescue))
+            self._untold.append((block, attempts[0], target, rescue))
         return block, attempts
 
     def _choose(self) -> None:
@@ -131,20 +131,21 @@ class Stream:
     def _rescue(
         self, played: str, attempt: Attempt, task: Task, x: np.ndarray, first: Any
     ) -> list[Attempt]:
+        matrix, rhs, *_ = task
         if attempt.error:
             warnings.warn(f"Arm {played!r} failed: {attempt.error!r}", RuntimeWarning, stacklevel=4)
         start = np.zeros(len(x)) if first is None else checks.as_vector("x0", first, len(x))
-        best, attempts = (norm(task.rhs - task.matrix @ start), start), []
+        best, attempts = (norm(rhs - matrix @ start), start), []
         helpers = [self.learner.leader, SAFE if SAFE in self.arms else next(iter(self.arms))]
         spent = None if attempt.outcome.status == "capped" else played
         for name in [*dict.fromkeys(name for name in helpers if name != spent), None]:
-            reached = norm(task.rhs - task.matrix @ x)
+            reached = norm(rhs - matrix @ x)
             if reached < best[0]:
                 best = (reached, x.copy())
             x[:] = best[1]
             if name is None:
                 break
-            residual = task.rhs - task.matrix @ x
+            residual = rhs - matrix @ x
             attempts.append(self._setup(name).solve(task, x, residual, best[0], math.inf))
             if attempts[-1].outcome.status == "converged":
                 break
