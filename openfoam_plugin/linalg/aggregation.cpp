@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "knob.hpp"
-
 namespace pcgbandit {
 namespace {
 
 constexpr Index unassigned = -1, isolated = -2;
+// A row whose sum is this many times its largest coupling is left to the smoother.
+constexpr double dominance = 8;
+// Beside a jump in the coefficient, a row judges its couplings by at most this times its own scale.
+constexpr double oneSided = 1.4;
+// Above the textbook's 2/3, which costs some 15 % more iterations on the tutorials.
+constexpr double damping = 0.8;
+constexpr double truncation = 0.08;
 
 // The strong couplings of each row, as positive weights. The rest is lumped into `diagonal`.
 struct StrongGraph {
@@ -37,15 +42,14 @@ StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
     edges.makeRoom(a.entries() + 1);
     Index count = 0;
     for (Index i = 0; i < n; ++i) {
-        // The smoother alone deals with a row that its diagonal dominates.
-        const bool dominated = graph.diagonal[i] > KNOB(dom, 8) * root[i] * root[i];
+        const bool dominated = graph.diagonal[i] > dominance * root[i] * root[i];
         const double threshold = strength * root[i];
         double sum = 0;
         for (Index k = a.start[i], end = dominated ? k : a.start[i + 1]; k < end; ++k) {
             const Index j = a.column[k];
             const double weight = -a.value[k];
             const bool strong =
-                j != i && weight > threshold * std::min(root[j], root[i] * KNOB(asym, 2));
+                j != i && weight > threshold * std::min(root[j], root[i] * oneSided);
             edges.column[count] = j;
             edges.value[count] = weight;
             count += strong;
@@ -129,7 +133,7 @@ Index truncate(Csr& p, Index first, Index end) {
     }
     Index count = first;
     for (Index k = first; k < end; ++k) {
-        const bool keep = p.value[k] >= KNOB(trunc, 0.1) * largest;
+        const bool keep = p.value[k] >= truncation * largest;
         kept += keep ? p.value[k] : 0;
         p.column[count] = p.column[k];
         p.value[count] = p.value[k];
@@ -149,7 +153,7 @@ Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& 
     const std::vector<Index> columns = aggregateColumns(comm, edges, halo, p);
 
     // One Jacobi step on the filtered matrix, whose spectrum ends at 2.
-    const double omega = coarsening.smoothed ? KNOB(omega, 2.0 / 3) : 0;
+    const double omega = coarsening.smoothed ? damping : 0;
     p.start.resize(a.rows() + 1);
     p.makeRoom(std::size_t(a.rows()) + (omega ? edges.entries() : 0) + 1);
     std::vector<Index> place(p.extent(), -1);

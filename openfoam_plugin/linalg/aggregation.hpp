@@ -9,6 +9,7 @@ namespace pcgbandit {
 struct Coarsening {
     // A coupling is strong above this share of the largest ones in its row and column.
     double strength;
+    // Without, the finest level's prolongator is piecewise constant, and a set-up far cheaper.
     bool smoothed;
 };
 

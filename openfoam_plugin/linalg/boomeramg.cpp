@@ -12,12 +12,20 @@
 namespace pcgbandit {
 namespace {
 
+bool mpiEnded() {
+    int ended = 0;
+    MPI_Finalized(&ended);
+    return ended;
+}
+
 MPI_Comm mpiCommunicator(const Communicator& comm) {
     int started = 0, ranks = 0;
     MPI_Initialized(&started);
     if (!started) {
         MPI_Init(nullptr, nullptr);
-        std::atexit([] { MPI_Finalize(); });
+        std::atexit([] {
+            if (!mpiEnded()) MPI_Finalize();  // OpenFOAM may have
+        });
     }
     if (!HYPRE_Initialized()) HYPRE_Initialize();
     if (!comm.parallel()) return MPI_COMM_SELF;
@@ -101,9 +109,7 @@ private:
     };
 
     void destroy() {
-        int ended = 0;
-        MPI_Finalized(&ended);
-        if (!solver_ || ended) return;
+        if (!solver_ || mpiEnded()) return;
         HYPRE_BoomerAMGDestroy(solver_);
         HYPRE_IJVectorDestroy(b_.handle);
         HYPRE_IJVectorDestroy(x_.handle);

@@ -8,26 +8,11 @@
 
 namespace pcgbandit {
 
-// An allocator that leaves new elements unwritten, so that growing an array touches no memory.
-template <class T>
-struct Unwritten : std::allocator<T> {
-    template <class U>
-    struct rebind {
-        using other = Unwritten<U>;
-    };
-    template <class U>
-    void construct(U*) {}
-    template <class U>
-    void construct(U* place, const U& value) {
-        *place = value;
-    }
-};
-
 struct Csr {
     std::vector<Index> start{0};
     // Below firstGhost() a local column; from there on, a place in `ghosts`.
-    std::vector<Index, Unwritten<Index>> column;
-    std::vector<double, Unwritten<double>> value;
+    Array<Index> column;
+    Array<double> value;
     Partition columns;
     std::vector<Global> ghosts;
 

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "kernels.hpp"
-#include "knob.hpp"
 
 namespace pcgbandit {
 
@@ -24,7 +23,7 @@ void History::apply(float* r, float* z) {
     // Newest first, so that an older correction that adds nothing is the one left out.
     bool used[maxDepth];
     for (int p = 0; p < n; ++p) {
-        used[p] = std::abs(m[p][p]) > KNOB(piv, 1e-9) * std::abs(products_[place(p)][place(p)]);
+        used[p] = std::abs(m[p][p]) > 1e-9 * std::abs(products_[place(p)][place(p)]);
         for (int i = p + 1; used[p] && i < n; ++i) {
             const double factor = m[i][p] / m[p][p];
             for (int j = p; j < n; ++j) m[i][j] -= factor * m[p][j];

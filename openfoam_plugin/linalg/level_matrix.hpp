@@ -53,8 +53,8 @@ private:
     void addUnstored(const float* x, float factor, const float* weight, float* y) override;
 
     // For each stored value, its place in narrowed_: faces, couplings, and a zero for padding.
-    std::vector<Index> origins_;
-    std::vector<float> narrowed_;
+    Array<Index> origins_;
+    Array<float> narrowed_;
     std::vector<double> couplingValues_;
 
     bool foreign_;

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdio>
-
-#include "knob.hpp"
 
 namespace pcgbandit {
 namespace {
@@ -22,10 +19,6 @@ float smootherWeight(int degree, int step) {
         for (int d = 1; d <= Multigrid::maxDegree; ++d) {
             for (int k = 0; k < d; ++k) {
                 table[d][k] = float(1 / std::pow(std::sin(M_PI * (k + 1) / (2 * d + 1)), 2));
-                if (KNOB(lo, 0))
-                    table[d][k] =
-                        float(1 / ((1 + KNOB(lo, 0)) / 2 -
-                                   (1 - KNOB(lo, 0)) / 2 * std::cos(M_PI * (2 * k + 1) / (2 * d))));
             }
         }
         return table;
@@ -58,6 +51,35 @@ std::vector<double> guardedInverse(const Csr& a) {
     return m;
 }
 
+// Lumps the faint couplings of a Galerkin matrix into its diagonal, which keeps the row sums. Faint
+// is judged against a row's tenth largest, so the weak direction of a stretched mesh survives.
+void sparsify(Csr& a) {
+    const Index n = a.rows(), rank = 10;
+    std::vector<double> faint(a.extent(), 0), sizes;  // couplings to ghosts all stay
+    for (Index i = 0; i < n; ++i) {
+        if (a.start[i + 1] - a.start[i] <= rank + 1) continue;
+        sizes.clear();
+        for (Index k = a.start[i]; k < a.start[i + 1]; ++k) sizes.push_back(-std::abs(a.value[k]));
+        std::nth_element(sizes.begin(), sizes.begin() + rank, sizes.end());
+        faint[i] = -0.4 * sizes[rank];
+    }
+    Index count = 0;
+    for (Index i = 0, k = 0; i < n; ++i) {
+        Index diagonal = -1;
+        double lumped = 0;
+        for (const Index end = a.start[i + 1]; k < end; ++k) {
+            const Index j = a.column[count] = a.column[k];
+            const double value = a.value[count] = a.value[k];
+            const bool keep = j == i || std::abs(value) >= std::min(faint[i], faint[j]);
+            diagonal = j == i ? count : diagonal;
+            lumped += keep ? 0 : value;
+            count += keep;
+        }
+        if (diagonal >= 0) a.value[diagonal] += lumped;
+        a.start[i + 1] = count;
+    }
+}
+
 void multiplyDense(const std::vector<double>& symmetric, Index n, const float* b, float* x) {
     double sums[denseRows] = {};
     for (Index j = 0; j < n; ++j) {
@@ -83,9 +105,6 @@ void Multigrid::build(const Snapshot& matrix, const Allowance&) {
         level.spare = Buffer<float>(extent);
         if (!finest) level.b = level.x = level.spare;
         buildWork_ += 20.0 * a.entries();
-        if (KNOB(show, 0))
-            std::printf("  level rows %d nnz/row %.1f work/nnz %.2f", a.rows(),
-                        a.entries() / double(a.rows()), level.matrix->work() / a.entries());
 
         if (!comm->parallel() && a.rows() <= denseRows) {
             level.inverse = guardedInverse(a);
@@ -100,8 +119,7 @@ void Multigrid::build(const Snapshot& matrix, const Allowance&) {
 
 bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
     Coarsening coarsening = coarsening_;
-    if (levels_.size() > 1) coarsening.strength *= KNOB(decay, 1);
-    if (levels_.size() > KNOB(plainLevels, 100)) coarsening.smoothed = true;
+    coarsening.smoothed |= levels_.size() > 1;
     Csr p = prolongator(comm, a, halo, coarsening);
     const Global coarseRows = p.columns.total();
     // Aggregates stay within a rank, so coarsening ends near one row a rank.
@@ -123,10 +141,6 @@ bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
         level.prolongation = SlicedMatrix(p);
         level.restriction = SlicedMatrix(r);
     }
-    if (KNOB(show, 0))
-        std::printf("  P nnz/row %.2f work/nnz %.2f R %.2f\n", p.entries() / double(p.rows()),
-                    level.prolongation.work() / p.entries(),
-                    level.restriction.work() / p.entries());
 
     fetchGhostRows(comm, halo, p);
     a = multiply(a, p);
@@ -134,8 +148,10 @@ bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
     a = multiply(r, a);
     collectGhostRows(comm, level.coarseHalo, a);
     a.tidyGhosts();
+    sparsify(a);
+    // Piecewise constants overstate the energy about twofold, so over-correct (Braess, 1995).
     if (!coarsening.smoothed) {
-        for (Index k = 0; k < a.entries(); ++k) a.value[k] *= KNOB(over, 0.6);
+        for (Index k = 0; k < a.entries(); ++k) a.value[k] *= 0.55;
     }
     if (level.nextIsReplicated) {
         a = replicate(comm, a);
@@ -146,10 +162,9 @@ bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
 
 Cycle Multigrid::cycleAt(std::size_t depth) const {
     Cycle cycle = cycle_;
-    if (depth > 0 && KNOB(cpre, -1) >= 0) cycle.pre = KNOB(cpre, -1);
-    if (depth > 0 && KNOB(cpost, -1) >= 0) cycle.post = KNOB(cpost, -1);
+    if (depth > 0) cycle = {cycle.visits == 1 ? 2 : 1, 2, cycle.visits};
     // A second visit gains nothing above an exact solve, and deep ones cost more than they gain.
-    if (depth + 2 >= levels_.size() || depth < KNOB(w0, 0) || depth > KNOB(w1, 2)) cycle.visits = 1;
+    if (depth + 2 >= levels_.size() || depth > 2) cycle.visits = 1;
     return cycle;
 }
 
@@ -164,8 +179,7 @@ void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) 
     if (zero && (cycle.pre + cycle.post) % 2) std::swap(current, other);
     const auto smooth = [&](int degree, bool reversed) {
         for (int k = 0; k < degree; ++k, zero = false) {
-            const float omega = smootherWeight(degree, reversed ? degree - 1 - k : k) *
-                                (depth ? KNOB(boost, 1) : 1);
+            const float omega = smootherWeight(degree, reversed ? degree - 1 - k : k);
             zero ? a.relaxZero(omega, b, other) : a.relax(omega, b, current, other);
             std::swap(current, other);
         }

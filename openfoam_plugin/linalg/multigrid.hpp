@@ -12,7 +12,7 @@
 namespace pcgbandit {
 
 struct Cycle {
-    int pre = 2, post = 2;  // degrees of the Chebyshev smoother
+    int pre = 2, post = 2;  // degrees of the finest level's Chebyshev smoother
     int visits = 1;         // 2 for a W-cycle
 };
 

@@ -12,7 +12,7 @@ public:
     SlicedMatrix() = default;
     // The rows of `a` are sorted. If given, `origins` gets the entry of `a` behind each stored
     // value, or -1 for padding.
-    explicit SlicedMatrix(const Csr& a, std::vector<Index>* origins = nullptr);
+    explicit SlicedMatrix(const Csr& a, Array<Index>* origins = nullptr);
 
     SlicedView view() const {
         return {Index(slices_.size()), slices_.data(), values_.data(),
@@ -23,10 +23,13 @@ public:
     std::size_t bytes() const { return bytesOf(slices_, values_, bases_, picks_, columns_); }
 
 private:
+    class Dealer;
+    void append(const Csr& a, const Dealer& dealt, Array<Index>* origins);
+
     std::vector<Slice> slices_;
-    Buffer<float> values_;
-    std::vector<Index> bases_, columns_;
-    std::vector<std::uint8_t> picks_;
+    Array<float> values_;
+    Array<Index> bases_, columns_;
+    Array<std::uint8_t> picks_;
     double work_ = 0;
 };
 

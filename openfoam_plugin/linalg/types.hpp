@@ -30,25 +30,44 @@ std::size_t bytesOf(const Vectors&... v) {
     return (... + (v.capacity() * sizeof(*v.data())));
 }
 
+void* allocateArray(std::size_t bytes);
+void freeArray(void* array, std::size_t bytes);
+
+// Aligns to a cache line, and puts large arrays on huge pages, which spare the gathers their TLB
+// misses. Growing an array leaves the new elements unwritten.
+template <class T>
+struct ArrayAllocator {
+    using value_type = T;
+    ArrayAllocator() = default;
+    template <class U>
+    ArrayAllocator(const ArrayAllocator<U>&) {}
+
+    T* allocate(std::size_t n) { return static_cast<T*>(allocateArray(n * sizeof(T))); }
+    void deallocate(T* array, std::size_t n) { freeArray(array, n * sizeof(T)); }
+    void construct(T*) {}
+    void construct(T* place, const T& value) { *place = value; }
+    bool operator==(const ArrayAllocator&) const { return true; }
+    bool operator!=(const ArrayAllocator&) const { return false; }
+};
+
+template <class T>
+using Array = std::vector<T, ArrayAllocator<T>>;
+
 // A zeroed, aligned array with zero margins, so a kernel may load a register that overhangs it.
 template <class T>
 class Buffer {
 public:
     Buffer() = default;
-    explicit Buffer(std::size_t size) : blocks_(size / widestVector + 5) {}
+    explicit Buffer(std::size_t size) : values_(size + 5 * widestVector, T(0)) {}
 
-    T* data() { return reinterpret_cast<T*>(blocks_.data() + 1); }
-    const T* data() const { return reinterpret_cast<const T*>(blocks_.data() + 1); }
+    T* data() { return values_.data() + widestVector; }
+    const T* data() const { return values_.data() + widestVector; }
     T& operator[](std::size_t i) { return data()[i]; }
     const T& operator[](std::size_t i) const { return data()[i]; }
-    bool empty() const { return blocks_.empty(); }
-    std::size_t capacity() const { return blocks_.size() * widestVector; }
+    std::size_t capacity() const { return values_.size(); }
 
 private:
-    struct alignas(64) Block {
-        T values[widestVector];
-    };
-    std::vector<Block> blocks_;
+    Array<T> values_;
 };
 
 // An operator or a preconditioner. It may write the ghost part of its input, and allocates nothing.

@@ -23,18 +23,26 @@ def _multigrid(name: str, detail: str, **changes: int | float | str) -> Arm:
 
 
 def _with_history(arm: Arm) -> list[Arm]:
-    description = f"{arm.description}, from a first guess projected on 6 earlier corrections"
-    return [arm, Arm(f"{arm.name}-history", arm.config | {"history": 6}, description)]
+    description = f"{arm.description}, from a first guess projected on 4 earlier corrections"
+    return [Arm(f"{arm.name}-history", arm.config | {"history": 4}, description), arm]
 
 
 FAST_ARMS = [
     *_with_history(_multigrid("amg", "")),
+    *_with_history(_multigrid("amg-w", " with a W-cycle", pre=0, post=3, visits=2)),
+    *_with_history(_multigrid("amg-light", " with less smoothing", pre=0, post=3)),
     *_with_history(_multigrid("amg-heavy", " with more smoothing", pre=3, post=3)),
-    *_with_history(_multigrid("amg-light", " with less smoothing", pre=1, post=1)),
-    *_with_history(Arm("cholesky", _CHOLESKY, "sparse Cholesky, reused across solves")),
+    *_with_history(_multigrid("amg-plain", " with a quick set-up", prolongator="plain", pre=1)),
+    _multigrid(
+        "amg-plain-w",
+        " with a quick set-up and a W-cycle",
+        prolongator="plain",
+        pre=0,
+        post=3,
+        visits=2,
+    ),
+    Arm("cholesky", _CHOLESKY, "sparse Cholesky, reused across solves"),
     _multigrid("amg-coarse", " with larger aggregates", strength=0.1),
-    _multigrid("amg-fine", " with smaller aggregates", strength=0.45),
-    _multigrid("amg-plain", " with plain aggregation and a W-cycle", prolongator="plain", visits=2),
     _multigrid("amg-fresh", ", rebuilt sooner", reuse=0.3),
     Arm("cholesky-fresh", _CHOLESKY | {"reuse": 0}, "sparse Cholesky of every new matrix"),
     Arm(

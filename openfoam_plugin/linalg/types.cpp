@@ -1,0 +1,31 @@
+#include "types.hpp"
+
+#include <sys/mman.h>
+
+#include <new>
+
+namespace pcgbandit {
+namespace {
+
+constexpr std::size_t hugePage = 2 << 20;
+constexpr std::align_val_t cacheLine{64};
+
+std::size_t mappedSize(std::size_t bytes) { return (bytes + hugePage - 1) / hugePage * hugePage; }
+
+}  // namespace
+
+void* allocateArray(std::size_t bytes) {
+    if (bytes < hugePage) return ::operator new(bytes, cacheLine);
+    void* array = mmap(nullptr, mappedSize(bytes), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (array == MAP_FAILED) throw std::bad_alloc();
+    madvise(array, mappedSize(bytes), MADV_HUGEPAGE);
+    return array;
+}
+
+void freeArray(void* array, std::size_t bytes) {
+    if (bytes < hugePage) return ::operator delete(array, cacheLine);
+    munmap(array, mappedSize(bytes));
+}
+
+}  // namespace pcgbandit
