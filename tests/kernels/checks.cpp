@@ -1,0 +1,338 @@
+// The linear algebra without OpenFOAM. `checks NAME` runs one group, and exits 1 if any part fails.
+#include <atomic>
+#include <cstdio>
+#include <set>
+
+#include "linalg/workspace.hpp"
+#include "problem.hpp"
+#include "ranks.hpp"
+
+using namespace testing;
+
+namespace {
+
+std::atomic<int> checked, failures;
+// Counts this thread's allocations down to one that fails.
+thread_local long allocationsLeft = -1;
+
+#define CHECK(condition, ...)                               \
+    if (++checked, !(condition)) {                          \
+        ++failures;                                         \
+        std::printf("line %d: %s: ", __LINE__, #condition); \
+        std::printf(__VA_ARGS__), std::puts("");            \
+    }
+
+Method amg(int pre = 2, int post = 2, int visits = 1, const char* prolongator = "smoothed") {
+    Method m;
+    m.kind = Kind::amg;
+    m.pre = pre;
+    m.post = post;
+    m.visits = visits;
+    std::strcpy(m.prolongator, prolongator);
+    return m;
+}
+
+Method factorisation(Kind kind, double droptol = 1e-3) {
+    Method m;
+    m.kind = kind;
+    m.droptol = droptol;
+    return m;
+}
+
+Method withHistory(Method m) {
+    m.history = 4;
+    return m;
+}
+
+struct Result {
+    Outcome outcome;
+    double reduction;  // by the obvious product
+    double bytes;
+    long reductions, exchanges;
+};
+
+// Solves the problems in turn on one workspace. `cuts` are the ranks' first rows, and the end.
+std::vector<Result> solve(const std::vector<Problem>& problems, const Method& method,
+                          const std::vector<Index>& cuts, double reduction, Request request = {},
+                          long failingAllocation = -1) {
+    std::vector<Result> results;
+    onRanks(int(cuts.size()) - 1, [&](ThreadCommunicator& comm) {
+        std::unique_ptr<Workspace> workspace;
+        for (const Problem& p : problems) {
+            Part part(comm, p, cuts[comm.rank()], cuts[comm.rank() + 1]);
+            if (!workspace) workspace = Workspace::create(comm, part.system);
+            workspace->begin(part.system);
+            Request mine = request;
+            mine.target = reduction * workspace->residual().norm();
+            Meter meter(true);
+            comm.reductions = comm.exchanges = 0;
+            if (comm.rank() == comm.size() - 1 && &p == &problems[0])
+                allocationsLeft = failingAllocation;
+            const Outcome outcome = workspace->solve(method, mine, meter);
+            allocationsLeft = -1;
+            const Result counts{outcome, 0, workspace->bytes(), comm.reductions, comm.exchanges};
+            const double norm = p.residualNorm(part.wholeSolution());
+            if (comm.rank() > 0) continue;
+            results.push_back(counts);
+            results.back().reduction = norm / p.residualNorm(p.guess);
+        }
+    });
+    return results;
+}
+
+std::vector<Index> evenly(Index rows, int ranks) {
+    std::vector<Index> cuts;
+    for (int rank = 0; rank <= ranks; ++rank) cuts.push_back(Index(long(rows) * rank / ranks));
+    return cuts;
+}
+
+void checkSolves(const Problem& p, const Method& m, const std::vector<Index>& cuts,
+                 const char* what) {
+    const Result r = solve({p}, m, cuts, 1e-9)[0];
+    CHECK(r.outcome.status == Status::converged && r.reduction < 1.01e-9,
+          "%s: %d rows, %zu ranks, kind %d, status %d, %g", what, p.rows(), cuts.size() - 1,
+          int(m.kind), int(r.outcome.status), r.reduction);
+}
+
+// Rectangular products in every layout, against the obvious loop.
+void layouts() {
+    std::mt19937 random(1);
+    std::uniform_real_distribution<float> real(-1, 1);
+    Communicator serial;
+    std::set<int> seen;
+    for (int trial = 0; trial < 300; ++trial) {
+        const Index rows = random() % 200, columns = 1 + random() % 900,
+                    spread = 1 << 3 * (trial % 4);
+        Csr a;
+        a.columns = Partition(serial, columns);
+        a.makeRoom(rows * 9);
+        for (Index i = 0, k = 0; i < rows; a.start.push_back(k), ++i) {
+            for (Index band = 0; band < 9; ++band) {
+                if (random() % 5 == 0) continue;
+                a.column[k] = (i + 67 * band + random() % spread) % columns;
+                a.value[k++] = real(random);
+            }
+        }
+        a.sortRows();
+        const SlicedMatrix sliced(a);
+        for (Index s = 0; s < sliced.view().slices; ++s)
+            seen.insert(Index(sliced.view().slice[s].layout));
+        Buffer<float> x(columns), y(rows);
+        for (Index j = 0; j < columns; ++j) x[j] = real(random);
+        kernels().multiply(sliced.view(), x.data(), y.data());
+        kernels().multiplyAdd(sliced.view(), x.data(), y.data());
+        for (Index i = 0; i < padded(rows); ++i) {
+            double sum = 0;
+            for (Index k = a.start[std::min(i, rows)]; k < a.start[std::min(i + 1, rows)]; ++k)
+                sum += a.value[k] * x[a.column[k]];
+            CHECK(std::abs(y[i] - 2 * sum) < 1e-5, "trial %d, row %d", trial, i);
+        }
+    }
+    // The portable kernels have no shuffle, so windows never pay there.
+    CHECK(seen.size() == (kernels().lanes == 4 ? 2u : 3u), "%zu layouts", seen.size());
+}
+
+// The finest level's product, residual and smoother, and OpenFOAM's measure of a residual.
+void operators() {
+    Communicator serial;
+    for (const auto seam : {Edge::face, Edge::cyclic, Edge::foreign}) {
+        Problem p = diffusion({13, 7, 5, 100, 3, Grid::wall, seam, seam == Edge::cyclic}, 2);
+        const Index n = p.rows();
+        Buffer<float> x(n), b(n), product(n), residual(n), relaxed(n);
+        for (Index i = 0; i < n; ++i)
+            p.guess[i] = x[i] = float(std::sin(i)), b[i] = float(std::cos(i));
+        Part part(serial, p, 0, n);
+        const Partition partition(serial, n);
+        Residual r(serial, partition);
+        r.begin(part.system);
+        FineMatrix a(serial, part.system, partition, part.fixed(partition), seam == Edge::foreign);
+        a.bind(part.system);
+        a.refill(part.system, r.rowSums(), 0.5);
+        a.apply(x.data(), product.data());
+        a.residual(b.data(), x.data(), residual.data());
+        a.relax(0.7f, b.data(), x.data(), relaxed.data());
+
+        std::vector<double> l1 = p.diagonal;
+        for (const Edge& e : p.edges) l1[e.i] -= e.value, l1[e.j] -= e.value;
+        const auto ax = p.times(p.guess);
+        const auto am = p.times(
+            std::vector<double>(n, std::accumulate(p.guess.begin(), p.guess.end(), 0.0) / n));
+        double factor = 0;
+        for (Index i = 0; i < n; ++i) {
+            const double y = 0.5 * double(ax[i]), error = 1e-6 * l1[i];
+            CHECK(std::abs(product[i] - y) < error && std::abs(residual[i] - (b[i] - y)) < error,
+                  "row %d", i);
+            CHECK(std::abs(relaxed[i] - x[i] - 0.7 * (b[i] - y) / (0.5 * l1[i])) < 1e-5, "row %d",
+                  i);
+            factor += double(std::abs(ax[i] - am[i]) + std::abs(p.source[i] - am[i]));
+        }
+        CHECK(std::abs(r.norm() / p.residualNorm(p.guess) - 1) < 1e-12, "%g", r.norm());
+        CHECK(std::abs(r.normFactor() / factor - 1) < 1e-12, "%g", r.normFactor());
+    }
+}
+
+const std::vector<Method> everyMethod = {amg(),
+                                         amg(0, 3, 2),
+                                         amg(1, 2, 1, "plain"),
+                                         amg(0, 3, 2, "plain"),
+                                         factorisation(Kind::cholesky),
+                                         factorisation(Kind::ict, 1e-4),
+                                         factorisation(Kind::ict, 0.3)};
+
+void methods() {
+    const Grid grids[] = {{40, 30, 1, 1000, 1, Grid::wall},
+                          {30, 30, 1, 1, 200, Grid::pinned, Edge::cyclic},
+                          {11, 10, 9, 10, 1, Grid::singular, Edge::cyclic, true},
+                          {12, 10, 8, 1, 1, Grid::pinned, Edge::foreign},
+                          {2, 300, 1, 1000, 1, Grid::wall, Edge::cyclic},
+                          {1, 90, 1, 1, 1, Grid::singular, Edge::cyclic}};
+    for (const Grid& grid : grids) {
+        Problem p = diffusion(grid, 3);
+        for (const double factor : {1e-12, -1e20}) {
+            p.scale(factor);
+            for (const Method& m : everyMethod) checkSolves(p, m, {0, p.rows()}, "serial");
+        }
+        const Index third = p.rows() / 3;
+        for (const Method& m : everyMethod)
+            checkSolves(p, m, {0, 0, third, third + 1, p.rows()}, "uneven");
+    }
+}
+
+void tinyMeshes() {
+    for (Index n = 1; n <= 70; n += 1 + n / 6) {
+        const Problem p = diffusion({n, 1, 1, 1, 1, Grid::pinned}, n);
+        for (const Method& m : everyMethod) {
+            for (const int ranks : {1, 3}) checkSolves(p, m, evenly(n, ranks), "tiny");
+        }
+    }
+}
+
+// The multigrid is global, so more ranks must not take many more iterations.
+void manyRanks() {
+    for (const Grid& grid : {Grid{120, 120, 1, 100}, Grid{24, 24, 32, 1, 1, Grid::pinned}}) {
+        const Problem p = diffusion(grid, 4);
+        const int serial = solve({p}, amg(), {0, p.rows()}, 1e-8)[0].outcome.iterations;
+        for (const int ranks : {2, 16}) {
+            const Result r = solve({p, p}, amg(), evenly(p.rows(), ranks), 1e-8)[1];
+            CHECK(r.reduction < 1e-8 && r.outcome.iterations <= 1.3 * serial, "%d ranks", ranks);
+            std::printf(
+                "%d rows, %d ranks: %d iterations against %d, %ld reductions, %ld exchanges\n",
+                p.rows(), ranks, r.outcome.iterations, serial, r.reductions, r.exchanges);
+        }
+    }
+}
+
+// A ball of another coefficient crosses the domain.
+void reuseAndHistory() {
+    std::vector<Problem> moving, still;
+    for (int step = 0; step < 40; ++step) {
+        moving.push_back(diffusion({40, 40, 1, 1000}, 5, 0.2 + 0.015 * step));
+        still.push_back(diffusion({40, 40, 1}, 5, 0.2 + 0.002 * step));
+    }
+    const auto totals = [](const std::vector<Problem>& problems, const Method& m) {
+        int builds = 0, iterations = 0;
+        for (const Result& r : solve(problems, m, evenly(1600, 2), 1e-6)) {
+            CHECK(r.reduction < 1e-6, "kind %d: %g", int(m.kind), r.reduction);
+            builds += r.outcome.setUpSeconds > 0;
+            iterations += r.outcome.iterations;
+        }
+        return std::pair(builds, iterations);
+    };
+    for (const Method& m : {amg(), factorisation(Kind::cholesky)}) {
+        const auto [builds, iterations] = totals(still, m);
+        CHECK(builds == 1, "%d builds of one matrix", builds);
+        const int rebuilds = totals(moving, m).first;
+        CHECK(rebuilds > 1 && (m.kind != Kind::amg || rebuilds < 30), "%d builds", rebuilds);
+        const int guessed = totals(still, withHistory(m)).second;
+        CHECK(guessed < 0.6 * iterations, "%d iterations against %d", guessed, iterations);
+    }
+}
+
+void limits() {
+    const Problem p = diffusion({20, 20, 20}, 6);
+    const auto outcome = [&](const Method& m, const Request& request, double reduction = 1e-9) {
+        return solve({p}, m, evenly(p.rows(), 2), reduction, request)[0];
+    };
+    Request capped, brief, small, owed, few;
+    capped.cap = 1e-9;
+    brief.setUpCap = 1e-6;
+    small.memoryLimit = 1e4;
+    owed.minIterations = 40;
+    few.maxIterations = 2;
+    const Result cut = outcome(amg(), capped);
+    CHECK(cut.outcome.status == Status::capped && cut.outcome.iterations == 1 && cut.reduction < 1,
+          "cap");
+    CHECK(outcome(amg(), few).outcome.status == Status::stalled, "iterations");
+    CHECK(outcome(factorisation(Kind::cholesky), brief).outcome.status == Status::refused,
+          "set-up cap");
+    for (const Method& m : everyMethod)
+        CHECK(outcome(m, small).outcome.status == Status::memory, "memory");
+    const Result forced = outcome(amg(), owed, 0.1);
+    CHECK(forced.outcome.iterations == 40 && forced.reduction < 1e-12, "%d, %g",
+          forced.outcome.iterations, forced.reduction);
+    // A tolerance below rounding ends at rounding, promptly.
+    const Result exact = outcome(amg(), {}, 0);
+    CHECK(exact.outcome.status == Status::converged && exact.outcome.iterations < 50 &&
+              exact.reduction < 1e-13,
+          "%d, %g", exact.outcome.iterations, exact.reduction);
+
+    Problem indefinite = p;
+    for (double& d : indefinite.diagonal) d *= 0.7;
+    for (const Method& m : everyMethod) {
+        const Result r = solve({indefinite}, m, {0, p.rows()}, 1e-9)[0];
+        CHECK(r.outcome.status == Status::converged ? r.reduction < 1.01e-9 : r.reduction <= 1e3,
+              "kind %d: %g", int(m.kind), r.reduction);
+    }
+}
+
+// Any allocation may fail on one rank. None may hang the others, or spoil the next solve.
+void failedAllocations() {
+    const Problem p = diffusion({70, 70, 1, 1, 1, Grid::wall, Edge::foreign}, 7);
+    for (const Method& m : {withHistory(amg()), withHistory(factorisation(Kind::cholesky))}) {
+        int refusals = 0;
+        for (long allocation = 0;; allocation += 1 + allocation / 12) {
+            const std::vector<Result> r =
+                solve({p, p}, m, evenly(p.rows(), 2), 1e-2, {}, allocation);
+            CHECK(r[1].outcome.status == Status::converged && r[1].reduction < 1e-2,
+                  "after allocation %ld", allocation);
+            if (r[0].outcome.status == Status::converged && allocation > 2000) break;
+            refusals += r[0].outcome.status == Status::memory;
+        }
+        CHECK(refusals > 20, "%d refusals", refusals);
+    }
+}
+
+void* allocate(std::size_t bytes, std::size_t alignment) {
+    if (!ThreadCommunicator::communicating && allocationsLeft >= 0 && allocationsLeft-- == 0)
+        throw std::bad_alloc();
+    void* memory;
+    if (posix_memalign(&memory, alignment, bytes)) throw std::bad_alloc();
+    return memory;
+}
+
+}  // namespace
+
+#pragma GCC diagnostic ignored "-Wmismatched-new-delete"
+void* operator new(std::size_t bytes) { return allocate(bytes, 16); }
+void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept { return std::malloc(bytes); }
+void* operator new(std::size_t bytes, std::align_val_t a) {
+    return allocate(bytes, std::size_t(a));
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+
+int main(int count, char** words) {
+    const std::map<std::string, void (*)()> groups = {
+        {"layouts", layouts},     {"operators", operators},
+        {"methods", methods},     {"tinyMeshes", tinyMeshes},
+        {"manyRanks", manyRanks}, {"reuseAndHistory", reuseAndHistory},
+        {"limits", limits},       {"failedAllocations", failedAllocations}};
+    if (count < 2) {
+        for (const Kernels* table : availableKernels()) std::puts(table->name);
+        return 0;
+    }
+    groups.at(words[1])();
+    std::printf("%s: %d of %d checks failed\n", kernels().name, failures.load(), checked.load());
+    return failures || !checked;
+}
