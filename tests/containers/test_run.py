@@ -1,6 +1,5 @@
 """`run --docker` and `compare --docker` on the real engine."""
 
-import io
 import json
 import os
 import shutil
@@ -31,7 +30,7 @@ AS_USER = [
 
 
 def finished(process, status=0):
-    output = process.communicate(timeout=300)[0]
+    output = process.communicate(timeout=120)[0]
     assert process.returncode == status and "Traceback" not in output, output
     return output
 
@@ -85,7 +84,7 @@ def test_the_container_sees_only_the_case_and_ctrl_c_removes_it(
     image, pcgbandit, engine, cavity, tmp_path
 ):
     output = tmp_path / "out"
-    words = ["run", cavity, "--docker", "--end-time", "10000", "--output", output]
+    words = ["run", cavity, "--docker", "--end-time", "200", "--output", output]
     run = pcgbandit(*words, prefix=["env", "--default-signal=INT"])  # A background job ignores it.
     wait_for(lambda: learning_events(output), run)
     [container] = containers_in(engine, tmp_path)
@@ -119,7 +118,7 @@ def test_another_image_is_used_as_it_is(base, pcgbandit):
 
 def test_a_failed_build_shows_the_step_and_what_to_do(pcgbandit, engine):
     empty = f"pcgbandit-test-empty-{os.getpid()}"
-    engine.api.import_image_from_stream(io.BytesIO(bytes(1024)), empty)
+    engine.api.import_image_from_data(bytes(1024), empty)
     try:
         output = finished(pcgbandit("run", "pitzDaily", "--docker", PCGBANDIT_BASE_IMAGE=empty), 1)
     finally:

@@ -28,7 +28,7 @@ def run_container(
 ) -> int:
     """Show the output, and return the exit status. The container is gone afterwards.
 
-    The first Ctrl-C, SIGTERM or SIGHUP interrupts the command, and a second one kills it.
+    The first Ctrl-C, SIGTERM or SIGHUP stops the command, and a second one kills it.
     """
     terminal = sys.stdout.isatty() and sys.stderr.isatty()
     environment = {"USER": "pcgbandit", "PYTHONUNBUFFERED": "1"} | environment
@@ -60,7 +60,7 @@ def run_container(
                 relay.join(0.1)
                 if passed_on < len(received):
                     with suppress(APIError):  # It has just ended.
-                        container.kill("SIGKILL" if passed_on else "SIGINT")
+                        container.kill("SIGKILL" if passed_on else "SIGTERM")
                     passed_on += 1
             status = int(container.wait()["StatusCode"])
             container.reload()
@@ -74,7 +74,7 @@ def run_container(
 
 
 def _as_caller(engine: docker.DockerClient) -> dict[str, Any]:
-    if "name=rootless" in engine.info()["SecurityOptions"]:
+    if "name=rootless" in (engine.info()["SecurityOptions"] or ()):
         return {"user": "0:0"}  # Such an engine maps the container's root to the caller.
     return {"user": f"{os.getuid()}:{os.getgid()}", "group_add": list(map(str, os.getgroups()))}
 
