@@ -29,7 +29,9 @@ RUN pip install --no-deps --no-build-isolation --root /parts/package /source \
 
 FROM libraries AS openfoam
 COPY --from=parts /parts/openfoam /opt/pcgbandit/parts/openfoam
-RUN python /opt/pcgbandit/parts/openfoam && rm -rf $PCGBANDIT_HOME/downloads
+# The compiler brings 400 MB of locales that nothing reads.
+RUN python /opt/pcgbandit/parts/openfoam \
+ && rm -rf $PCGBANDIT_HOME/downloads $PCGBANDIT_HOME/*/*/sysroot/usr/lib64/locale
 
 FROM openfoam AS plugin
 COPY --from=parts /parts/plugin /opt/pcgbandit/parts/plugin
