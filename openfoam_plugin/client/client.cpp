@@ -14,7 +14,7 @@ using wire::Items;
 using wire::Packed;
 using List = std::vector<Packed>;
 
-constexpr std::size_t maxUnsent = 16384;
+constexpr std::size_t maxUnsent = 16384, maxNotes = 200;
 
 std::string hexDigits(std::seed_seq&& seeds) {
     std::uint32_t words[4];
@@ -232,7 +232,9 @@ void Client::report(bool introduce, bool last) {
 }
 
 void Client::apply(const Reply& reply, double time) {
-    for (const std::string& note : reply.notes) job_.note(note);
+    for (const std::string& note : reply.notes) {
+        if (++notes_ <= maxNotes) job_.note(note);
+    }
     if (reply.damaged && !state_.learner.empty()) {
         journal_.setStateAside("the server cannot read it");
         state_ = {};

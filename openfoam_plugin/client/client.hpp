@@ -80,7 +80,7 @@ private:
 
     std::vector<Stream> streams_;
     std::vector<Arm> arms_;
-    std::size_t armsDeclared_ = 0;
+    std::size_t armsDeclared_ = 0, notes_ = 0;
     std::vector<SolveRecord> unsent_;
     double time_ = 0;
     bool urgent_ = false, trialEnds_ = false;

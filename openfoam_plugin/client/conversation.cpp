@@ -60,7 +60,13 @@ void Conversation::send(wire::Items report) {
                                    {"sequence", ++sent_},
                                    {"answered", answered_}});
     try {
-        known_ = link_->send(wire::Packed::map(report).bytes());
+        const std::string bytes = wire::Packed::map(report).bytes();
+        known_ = link_->send(bytes);
+        if (known_) return;
+        // The queue is full of stale reports, or ZeroMQ has given the peer up for good, as it does
+        // after an oversized reply or a refused handshake.
+        link_->connect();
+        known_ = link_->send(bytes);
     } catch (const std::exception& error) {
         complain(std::string("cannot be reached: ") + error.what());
         link_.reset();

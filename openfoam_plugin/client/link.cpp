@@ -48,35 +48,45 @@ std::vector<char*> pointersTo(std::vector<std::string>& texts) {
 
 struct Link::Socket {
     zmq::context_t context;
-    zmq::socket_t dealer{context, zmq::socket_type::dealer};
+    zmq::socket_t dealer;
 };
 
-Link::Link(const std::string& address, const std::string& keyFile)
-    : socket_(std::make_unique<Socket>()) {
-    zmq::socket_t& dealer = socket_->dealer;
-    dealer.set(zmq::sockopt::linger, 0);
-    dealer.set(zmq::sockopt::sndhwm, 2);
-    dealer.set(zmq::sockopt::rcvhwm, 4);
-    dealer.set(zmq::sockopt::maxmsgsize, std::int64_t(wire::maxMessage));
-    if (!address.empty()) {
-        secure(address, keyFile);
-        dealer.set(zmq::sockopt::ipv6, address.find('[') != address.npos);
-        // Without heartbeats, a cut network is noticed only after many minutes.
-        dealer.set(zmq::sockopt::heartbeat_ivl, 2000);
-        dealer.set(zmq::sockopt::heartbeat_timeout, 6000);
-        dealer.set(zmq::sockopt::connect_timeout, 2000);
-        dealer.connect(address);
+Link::Link(std::string address, std::string keyFile)
+    : socket_(std::make_unique<Socket>()),
+      address_(std::move(address)),
+      keyFile_(std::move(keyFile)) {
+    if (!address_.empty()) {
+        connect();
         return;
     }
-    dealer.set(zmq::sockopt::reconnect_ivl, 5);
     folder_ = makePrivateFolder();
+    address_ = "ipc://" + folder_ + "/socket";
     try {
-        dealer.connect("ipc://" + folder_ + "/socket");
+        connect();
         startServer();
     } catch (const std::exception&) {
         removeFolder();
         throw;
     }
+}
+
+void Link::connect() {
+    zmq::socket_t& dealer = socket_->dealer = {socket_->context, zmq::socket_type::dealer};
+    dealer.set(zmq::sockopt::linger, 0);
+    dealer.set(zmq::sockopt::sndhwm, 2);
+    dealer.set(zmq::sockopt::rcvhwm, 4);
+    dealer.set(zmq::sockopt::maxmsgsize, std::int64_t(wire::maxMessage));
+    if (folder_.empty()) {
+        secure(address_, keyFile_);
+        dealer.set(zmq::sockopt::ipv6, address_.find('[') != address_.npos);
+        // Without heartbeats, a cut network is noticed only after many minutes.
+        dealer.set(zmq::sockopt::heartbeat_ivl, 2000);
+        dealer.set(zmq::sockopt::heartbeat_timeout, 6000);
+        dealer.set(zmq::sockopt::connect_timeout, 2000);
+    } else {
+        dealer.set(zmq::sockopt::reconnect_ivl, 5);
+    }
+    dealer.connect(address_);
 }
 
 void Link::secure(const std::string& address, const std::string& keyFile) {

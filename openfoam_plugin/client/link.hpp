@@ -10,10 +10,12 @@ namespace pcgbandit {
 class Link {
 public:
     // An empty address starts a private server. Throws std::exception with the cause.
-    Link(const std::string& address, const std::string& keyFile);
+    Link(std::string address, std::string keyFile);
     // Ends the private server, within half a second.
     ~Link();
 
+    // Replaces the socket, and drops what it holds.
+    void connect();
     // Never waits. Returns false if the message could not be queued.
     bool send(const std::string& message);
     std::optional<std::string> receive(double waitSeconds);
@@ -29,7 +31,7 @@ private:
 
     struct Socket;
     std::unique_ptr<Socket> socket_;
-    std::string folder_;
+    std::string address_, keyFile_, folder_;
     int process_ = -1, lifeline_ = -1;
 };
 

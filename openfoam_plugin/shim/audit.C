@@ -1,5 +1,6 @@
 #include "audit.H"
 
+#include <filesystem>
 #include <fstream>
 #include <iomanip>
 
@@ -41,7 +42,8 @@ std::ofstream& auditFile(const Time& time) {
     std::ofstream& file = state().file;
     if (file.is_open()) return file;
     const fileName path = time.globalPath() / "postProcessing/PCGBandit/audit.csv";
-    Foam::mkDir(path.path());
+    std::error_code ignored;  // OpenFOAM's own mkDir would end the job
+    std::filesystem::create_directories(std::string(path.path()), ignored);
     file.open(path);
     file << std::setprecision(10)
          << "time,step,region,field,solver,iterations,seconds,checking,initial,final,true,target,"

@@ -56,15 +56,6 @@ std::vector<std::string> registeredNames() {
     return names;
 }
 
-// Otherwise it names a bandit, as in files for the published solver.
-bool namesStockPreconditioner(const entry& e) {
-    if (e.isDict()) return true;
-    const tokenList& tokens = e.stream();
-    const std::vector<std::string> names = registeredNames<lduMatrix::preconditioner>();
-    return tokens.size() && tokens[0].isStringType() &&
-           std::find(names.begin(), names.end(), tokens[0].stringToken()) != names.end();
-}
-
 Arm armOf(const entry& e) {
     if (!e.isDict()) return catalogue::arm(atomOf(e));
     Settings config;
@@ -118,7 +109,6 @@ Controls::Controls(const dictionary& dict, bool symmetric) {
     info.symmetric = symmetric;
     info.entry = dict.dictName();
     for (const entry& e : dict) read(e);
-    info.own = solverName(ownEntry(dict, symmetric));
     if (!info.pinned) chooseFirstArm();
 }
 
@@ -138,7 +128,7 @@ void Controls::read(const entry& e) {
     } else if (key == "warmStart") {
         info.warmStart = caseFolderOf(e);
     } else if (key == "ownSolver") {
-        wordIn(atomOf(e), key, registeredNames<lduMatrix::solver>());
+        ownSolver = wordIn(atomOf(e), key, registeredNames<lduMatrix::solver>());
     } else if (key == "preconditioner") {
         if (namesStockPreconditioner(e)) return;
         const Atom atom = atomOf(e);
@@ -176,23 +166,12 @@ void Controls::chooseFirstArm() {
                                  : catalogue::builtIn(published ? "paper" : "symmetric");
 }
 
-dictionary ownEntry(const dictionary& dict, bool symmetric) {
-    dictionary own(dict);
-    const entry* preconditioner = own.findEntry("preconditioner", keyType::LITERAL);
-    const bool krylov = preconditioner && namesStockPreconditioner(*preconditioner);
-    if (!krylov) own.set("preconditioner", word(symmetric ? "DIC" : "DILU"));
-
-    word solver = symmetric ? "PCG" : "PBiCGStab";
-    if (!krylov && own.found("smoother", keyType::LITERAL)) {
-        const bool sweeps = own.found("nSweeps") ||
-                            (!symmetric && lduMatrix::smoother::getName(own) == "symGaussSeidel");
-        solver = sweeps ? "smoothSolver" : "GAMG";
-    }
-    own.readIfPresent("ownSolver", solver);
-    own.set("solver", solver);
-    if (!symmetric && lduMatrix::preconditioner::getName(own).ends_with("DIC"))
-        own.set("preconditioner", word("DILU"));
-    return own;
+bool namesStockPreconditioner(const entry& e) {
+    if (e.isDict()) return true;
+    const tokenList& tokens = e.stream();
+    const std::vector<std::string> names = registeredNames<lduMatrix::preconditioner>();
+    return tokens.size() && tokens[0].isStringType() &&
+           std::find(names.begin(), names.end(), tokens[0].stringToken()) != names.end();
 }
 
 std::string solverName(const dictionary& dict) {

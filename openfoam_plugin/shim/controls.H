@@ -16,8 +16,9 @@ struct Controls {
     // Throws Invalid.
     Controls(const Foam::dictionary& entry, bool symmetric);
 
-    // Without the region, the field and the tolerances
+    // Without the region, the field, the own solver and the tolerances
     StreamInfo info;
+    std::string ownSolver;  // empty unless the entry names it
     long backstop = -1;
     DumpRule dump;
     // Whether the user listed or pinned the arms
@@ -29,8 +30,8 @@ private:
     void chooseFirstArm();
 };
 
-// The entry as it was before its solver became PCGBandit.
-Foam::dictionary ownEntry(const Foam::dictionary& entry, bool symmetric);
+// Otherwise a `preconditioner` names a bandit, as in files for the published solver.
+bool namesStockPreconditioner(const Foam::entry& entry);
 
 // A solver's entry in a word, such as GAMG or PCG+DIC.
 std::string solverName(const Foam::dictionary& entry);

@@ -3,6 +3,7 @@
 #include "Time.H"
 #include "argList.H"
 
+#include "stock_arms.H"
 #include "trap_guard.H"
 
 using namespace Foam;
@@ -13,14 +14,14 @@ const word Session::typeName("PCGBanditSession");
 
 namespace {
 
-void warn(const std::string& text) { Warning << "PCGBandit: " << text.c_str() << endl; }
 void say(const std::string& text) { Info << "PCGBandit: " << text.c_str() << endl; }
 
 // The environment outranks controlDict.
 std::string setting(const dictionary& settings, const word& key, const char* variable) {
     const string value = getEnv(variable);
     const auto* e = settings.findEntry(key, keyType::LITERAL);
-    return !value.empty() || !e ? value : e->get<string>().expand();
+    if (!value.empty() || !e) return value;
+    return e->stream().peek().isLabel() ? string(name(e->get<label>())) : e->get<string>().expand();
 }
 
 }  // namespace
@@ -55,7 +56,7 @@ Session::Session(const Time& time)
                 comm_.size(),
                 time.startTime().value(),
                 time.startTimeIndex() > 0,
-                warn,
+                [this](const std::string& text) { warnOnce(text); },
                 say};
     if (controlDict.found("randomSeed")) job.seed = controlDict.get<label>("randomSeed");
     if (comm_.rank() == 0) client_ = std::make_unique<Client>(std::move(job));
@@ -76,7 +77,8 @@ std::string Session::dumpStem(const StreamInfo& info) const {
 }
 
 void Session::warnOnce(const std::string& text) {
-    if (comm_.rank() == 0 && warned_.insert(text).second) warn(text);
+    if (comm_.rank() == 0 && warned_.insert(text).second)
+        Warning << "PCGBandit: " << text.c_str() << endl;
 }
 
 Controls Session::controlsFor(const dictionary& entry, bool symmetric, const Stream* earlier) {
@@ -114,6 +116,8 @@ Stream* Session::stream(const lduMatrix::solver& solver, const dictionary& entry
 
     Controls controls = controlsFor(entry, symmetric, earlier);
     StreamInfo& info = controls.info;
+    const dictionary own = ownEntry(solver, entry, symmetric, controls.ownSolver);
+    info.own = solverName(own);
     info.region = region;
     info.field = solver.fieldName();
     info.tolerance = entry.getOrDefault<scalar>("tolerance", lduMatrix::defaultTolerance);
@@ -124,8 +128,8 @@ Stream* Session::stream(const lduMatrix::solver& solver, const dictionary& entry
     }
     Equation& equation = equations_[info.region + "/" + info.field];
     equation.name = (region == "region0" ? "" : info.region + "/") + info.field;
-    return &streams_.emplace_back(
-        Stream{streams_.size(), std::move(controls), entry, ownEntry(entry, symmetric), &equation});
+    return &streams_.emplace_back(Stream{streams_.size(), std::move(controls),
+                                         dictionary(dictionary::null, entry), own, &equation});
 }
 
 void Session::summarise() const {

@@ -78,11 +78,11 @@ private:
     void summarise() const;
 
     PstreamCommunicator comm_;
+    std::set<std::string> warned_;
     std::unique_ptr<Client> client_;
     double memoryLimit_ = unlimited;
     std::map<std::string, Equation> equations_;
     std::deque<Stream> streams_;
-    std::set<std::string> warned_;
 };
 
 }  // namespace pcgbandit

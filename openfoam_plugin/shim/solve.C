@@ -40,7 +40,7 @@ solverPerformance Solve::run(const dictionary& entry) {
     session_.comm().max(kinds, 2);
     // Only the user knows a solver for a matrix that is symmetric on some ranks alone.
     stream_ = kinds[0] && kinds[1] ? nullptr : session_.stream(host_, entry, symmetric);
-    if (!stream_) return runStock(host_, ownEntry(entry, false), psi_, source_, component_);
+    if (!stream_) return runOwn(host_, entry, psi_, source_, component_);
 
     Equation& equation = *stream_->equation;
     const std::uint64_t topology = view_.topologyFingerprint();

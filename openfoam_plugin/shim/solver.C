@@ -35,10 +35,8 @@ private:
         // GAMG's coarsest level has no registry, may lie on only some ranks, and is too small to
         // tune.
         const lduMesh& mesh = matrix_.mesh();
-        if (!mesh.hasDb() || mesh.comm() != UPstream::worldComm) {
-            return runStock(*this, ownEntry(controlDict_, matrix_.symmetric()), psi, source,
-                            component);
-        }
+        if (!mesh.hasDb() || mesh.comm() != UPstream::worldComm)
+            return runOwn(*this, controlDict_, psi, source, component);
         const Tolerances tolerances{tolerance_, relTol_, int(minIter_),
                                     int(std::min<label>(maxIter_, INT_MAX)),
                                     normType_ != lduMatrix::normTypes::NO_NORM};

@@ -46,6 +46,17 @@ const polyMesh* plainMesh(const lduMatrix::solver& host) {
     return returnReduceAnd(plain, host.matrix().mesh().comm()) ? mesh : nullptr;
 }
 
+// A smoother may also be left from smoothSolver, so a guess of GAMG must not end the job.
+bool mayHaveBeenGamg(const lduMatrix::solver& host, const dictionary& entry) {
+    const lduMesh& mesh = host.matrix().mesh();
+    if (!mesh.hasDb()) return false;
+    if (entry.found("agglomerator") || entry.found("nCellsInCoarsestLevel")) return true;
+    const label mostRows =
+        returnReduce(host.matrix().diag().size(), maxOp<label>(), UPstream::msgType(), mesh.comm());
+    return plainMesh(host) && (mostRows > 100 * UPstream::nProcs(mesh.comm()) ||
+                               GAMGAgglomeration::New(host.matrix(), entry).size() > 0);
+}
+
 class StockPreconditioner : public LinearMap<double> {
 public:
     StockPreconditioner(const lduMatrix::solver& host, const dictionary& entry, direction component,
@@ -69,6 +80,39 @@ private:
 };
 
 }  // namespace
+
+dictionary ownEntry(const lduMatrix::solver& host, const dictionary& dict, bool symmetric,
+                    word solver) {
+    // It outlives the dictionaries around the entry, where GAMG also seeks this one key.
+    dictionary own(dictionary::null, dict);
+    if (const entry* e = dict.findEntry("coarsestLevelCorr", keyType::LITERAL_RECURSIVE))
+        own.set(*e);
+
+    const entry* preconditioner = own.findEntry("preconditioner", keyType::LITERAL);
+    const bool krylov = preconditioner && namesStockPreconditioner(*preconditioner);
+    if (solver.empty() && !krylov && own.found("smoother", keyType::LITERAL)) {
+        if (own.found("nSweeps") ||
+            (!symmetric && lduMatrix::smoother::getName(own) == "symGaussSeidel")) {
+            solver = "smoothSolver";
+        } else if (mayHaveBeenGamg(host, own)) {
+            solver = "GAMG";
+        }
+    }
+    own.set("solver", !solver.empty() ? solver : word(symmetric ? "PCG" : "PBiCGStab"));
+
+    const bool here = host.matrix().symmetric();
+    if (!krylov || lduMatrix::preconditioner::getName(own).ends_with(here ? "DILU" : "DIC"))
+        own.set("preconditioner", word(here ? "DIC" : "DILU"));
+    return own;
+}
+
+solverPerformance runOwn(const lduMatrix::solver& host, const dictionary& entry,
+                         solveScalarField& psi, const solveScalarField& source,
+                         direction component) {
+    const bool symmetric = returnReduceAnd(host.matrix().symmetric(), host.matrix().mesh().comm());
+    const word solver = entry.getOrDefault<word>("ownSolver", word::null);
+    return runStock(host, ownEntry(host, entry, symmetric, solver), psi, source, component);
+}
 
 dictionary stockEntry(const Method& m, const dictionary& user) {
     dictionary entry, options;
@@ -152,7 +196,11 @@ AgglomerationScope::AgglomerationScope(const lduMatrix::solver& host, const dict
     const lduMesh& ldu = host.matrix().mesh();
     if (!own) {
         const polyMesh* mesh = plainMesh(host);
-        if (!mesh) throw Failure{Status::refused};
+        // A dense factorisation of thousands of rows would take minutes, and no cap can stop it.
+        const bool dense = settings->getOrDefault("directSolveCoarsest", false) &&
+                           settings->getOrDefault<label>("nCellsInCoarsestLevel", 10) >
+                               2000 / UPstream::nProcs(ldu.comm());
+        if (!mesh || dense) throw Failure{Status::refused};
         swap_ = std::make_unique<Swap>(*mesh, ldu, *settings);
     }
     built_ = !ldu.thisDb().foundObject<GAMGAgglomeration>(GAMGAgglomeration::typeName);

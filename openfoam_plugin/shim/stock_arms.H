@@ -8,6 +8,16 @@
 
 namespace pcgbandit {
 
+// The entry as it was before its solver became PCGBandit. `symmetric` holds for all ranks, and an
+// empty `solver` is inferred from the other keys. Collective.
+Foam::dictionary ownEntry(const Foam::lduMatrix::solver& host, const Foam::dictionary& entry,
+                          bool symmetric, Foam::word solver);
+
+// Runs that solver, without a stream. Collective.
+Foam::solverPerformance runOwn(const Foam::lduMatrix::solver& host, const Foam::dictionary& entry,
+                               Foam::solveScalarField& psi, const Foam::solveScalarField& source,
+                               Foam::direction component);
+
 // The entry for a Kind::stock or Kind::foam method, with the user's tolerances.
 Foam::dictionary stockEntry(const Method& method, const Foam::dictionary& user);
 
