@@ -14,7 +14,7 @@ from pcgbandit_server.tuning.priors import setup_name
 
 from .trace import Trace
 
-SERVER_START = 0.05  # seconds before the first reply
+SERVER_START = (0.03, 0.15)  # the range of seconds before the first reply
 WALL = 3.0  # a step's time over its solves'
 STALE = 10  # steps after which an unused set-up is built again
 
@@ -38,7 +38,7 @@ class SimulatedPlugin:
         if self.controls.get("arms") == "paper":
             self.leaders = ["DIC"] * count
         self.ids = {name: id for id, name in enumerate(trace.solve)}
-        self.clock, self.due, self.step = 0.0, SERVER_START, 0
+        self.clock, self.due, self.step = 0.0, random.Random(seed).uniform(*SERVER_START), 0
         self.sequence = self.answered = self.history = 0
         self.greet, self.reply, self.saved = True, None, None
         self.records: list[bytes] = []

@@ -14,26 +14,22 @@ from .budget import Budget
 from .estimates import Estimate, Estimates, checked_measurements
 from .learner import Block, Candidate, Learner, Outcome
 from .settings import Settings
+from .trial import LEAST_NOISE, Trial
 from .yardstick import Yardstick, rate_of, typical
 
 LARGEST_GAIN = 0.7  # no single trial overturns all that is remembered of an admitted arm
 FOREIGN_DOUBT = 0.15  # added to what was measured on another problem or in another regime
+FAR_DOUBT = 0.15  # of a gap: a large ratio changes more as the flow does
+FAILURE_NOISE = 0.2
+LARGEST_GAP = 5.0
+LARGEST_LOAN = 10  # times `Settings.loan`
+NEIGHBOURS = 3  # the leader's steps before a trial
 SETUP_CAP_STEPS = 12
 # Reports need the fallback's cost, so from this step, and whenever the run has grown fourfold, a
 # trial of it is worth this many steps.
 BASELINE_STEP, BASELINE_WORTH = 300, 15
 REGIMES = 16  # remembered
 DEFAULTS = Settings()
-
-
-class Trial:
-    """A block in play, and the leader's rates around it."""
-
-    def __init__(self, block: Block, arm: Estimate) -> None:
-        self.block, self.arm = block, arm
-        self.outcomes: list[Outcome] = []
-        self.before: list[float] = []
-        self.after: list[float] = []
 
 
 class BudgetedLearner(Learner):
@@ -56,9 +52,12 @@ class BudgetedLearner(Learner):
         self.trial: Trial | None = None
         self.regime: str | None = None
         self.regimes: dict[str, dict[str, Any]] = {}
-        self._drawn: tuple[int, Estimate, float] | None = None  # step, arm, probability
+        self._drawn: dict[Estimate, float] = {}  # a queue, with their probabilities
+        self._drawn_at = 0
         self._review = 0  # the step at which to plan again
         self._failures = 0.0  # the leader's, as a fading share of its steps
+        self._warming = 0  # the leader's latest steps in a row that were marked so
+        self._last_setup = ""
         self._lead(self.arms.get(first or "") or next(iter(self.arms.values())))
 
     # ---- Choosing
@@ -75,18 +74,17 @@ class BudgetedLearner(Learner):
         applicant, worth, price = self._best_applicant(step_cost)
         if applicant:
             # A strong case may borrow: waiting would cost more than the trial.
-            needed = max(price, self._cap() * step_cost) if cautious else price * min(1, 2 / worth)
+            loan = min(worth - 1, LARGEST_LOAN) * self.settings.loan * step_cost
+            needed = max(price, self._cap() * step_cost) if cautious else price - loan
             if balance >= needed:
                 return [self._start(applicant, 1.0, step_cost, balance)]
             balance -= price * min(1, worth / 4)
 
-        self._drawn = self._drawn or self._draw(step_cost)
+        self._draw(step_cost)
         if self._drawn:
-            due, arm, probability = self._drawn
+            arm, probability = next(iter(self._drawn.items()))
             price = self._price(arm, arm.cost - self._leader.cost, 0.0, step_cost)
-            if self.steps < due:
-                self._review = min(self._review, due)
-            elif balance - self.budget.reserve(step_cost) >= price:
+            if balance - self.budget.reserve(step_cost) >= price:
                 return [self._start(arm, probability, step_cost, balance)]
         return []
 
@@ -119,16 +117,27 @@ class BudgetedLearner(Learner):
 
     def _level(self) -> float:
         """How hard the systems are now, judged by the leader."""
-        upkeep = self.yardstick.leader_upkeep(self._leader.candidate)
-        return log(typical(self.yardstick.rates) * (1 + upkeep)) - self._leader.cost
+        leader, step_cost = self._leader, self.yardstick.step_cost()
+        upkeep = self.yardstick.upkeep(leader.candidate, leader.candidate, step_cost)
+        return log((step_cost + upkeep) / self.yardstick.work) - leader.cost
 
-    def _belief(self, arm: Estimate, level: float) -> tuple[float, float]:
+    def _belief(self, arm: Estimate, level: float, step_cost: float) -> tuple[float, float]:
         """An arm's log cost over the leader's as of now, and the doubt about it."""
         # When the leader slows down, either the systems grew harder or it alone got worse.
         shift = 0.0 if arm.level is None else level - arm.level
         age = log((self.steps + 10) / (arm.step + 10)) + (self.steps - arm.step) / 1000
         doubt = hypot(arm.doubt, shift / 2, self.settings.drift * sqrt(age))
-        return arm.cost - self._leader.cost - max(shift, 0) / 2, doubt
+        gap, mine, leader = arm.cost - self._leader.cost, arm.candidate, self._leader.candidate
+        if (
+            mine.setup
+            and not arm.trials
+            and arm.nearest
+            and arm.nearest.candidate.setup == leader.setup
+        ):
+            # Where rebuilds dominate, a cheaper set-up counts for more than the guess knew.
+            cost = exp(min(gap, 50)) * step_cost + self.yardstick.upkeep(mine, leader, step_cost)
+            gap = log(cost / (step_cost + self.yardstick.upkeep(leader, leader, step_cost)))
+        return gap - max(shift, 0) / 2, doubt
 
     def _best_applicant(self, step_cost: float) -> tuple[Estimate | None, float, float]:
         """The arm most worth admitting, its expected gain over its price, and that price."""
@@ -143,7 +152,7 @@ class BudgetedLearner(Learner):
                 arm.admitted = abs(level - arm.level) < self.settings.surprise
             if arm.admitted:
                 continue
-            gap, doubt = self._belief(arm, level)
+            gap, doubt = self._belief(arm, level, step_cost)
             gain = expected_excess(-gap, doubt) * horizon
             if arm.name == self.fallback and self.steps >= (
                 4 * arm.step * bool(arm.trials) or BASELINE_STEP
@@ -156,20 +165,25 @@ class BudgetedLearner(Learner):
                     best = (arm, worth, price)
         return best
 
-    def _draw(self, step_cost: float) -> tuple[int, Estimate, float] | None:
-        """Draw blocks from Tsallis-INF until one is not the leader's."""
-        rivals = {}
+    def _draw(self, step_cost: float) -> None:
+        """Queue the arms that Tsallis-INF draws for the blocks since the last call.
+
+        The sampling is systematic: an arm is drawn as often as by independent draws, but never
+        waits many times its mean, so one that has become better is found in good time.
+        """
+        blocks, self._drawn_at = (self.steps - self._drawn_at) / self.settings.block, self.steps
+        self._drawn = {arm: weight for arm, weight in self._drawn.items() if arm.admitted}
         for name, weight in self.distribution().items():
-            if name != self.leader:
-                # An arm that costs over a step to switch to is drawn that much less often.
-                arm = self.arms[name]
-                price = self._price(arm, arm.cost - self._leader.cost, 0.0, step_cost)
-                rivals[name] = weight / max(price / step_cost, 1.0)
-        if not rivals:
-            return None
-        blocks = int(self.random.expovariate(-log1p(-sum(rivals.values()))))
-        (name,) = self.random.choices(list(rivals), list(rivals.values()))
-        return self.steps + blocks * self.settings.block, self.arms[name], rivals[name]
+            arm = self.arms[name]
+            if arm is self._leader or arm in self._drawn:
+                continue
+            # An arm that costs over a step to switch to is drawn that much less often.
+            weight /= max(
+                self._price(arm, arm.cost - self._leader.cost, 0, step_cost) / step_cost, 1
+            )
+            arm.wait -= blocks * weight
+            if arm.wait <= 0:
+                self._drawn[arm] = weight
 
     def _length(self, arm: Estimate) -> int:
         return self.settings.block + max(arm.candidate.warmup - self._leader.candidate.warmup, 0)
@@ -187,40 +201,47 @@ class BudgetedLearner(Learner):
         setup = self.yardstick.setup_seconds(arm.candidate, step_cost)
         setup_cap = max(SETUP_CAP_STEPS * step_cost, 3 * setup, balance)
         block = Block(self._ticket(), arm.name, self._length(arm), probability, cap, setup_cap)
-        self.trial, self._drawn = Trial(block, arm), None
+        self.trial, arm.wait = Trial(block, arm), self.random.uniform(0.5, 1.5)
+        self._drawn.pop(arm, None)
         return block
 
     # ---- Learning
 
     def _learn(self, outcome: Outcome) -> None:
-        trial = self.trial
-        if trial and outcome.ticket == trial.block.ticket:
+        trial, arm = self.trial, self.arms.get(outcome.arm)
+        if arm is None:
+            return
+        setup = arm.candidate.setup or arm.name
+        arrived, self._last_setup = setup != self._last_setup, setup
+        self.yardstick.add_setup(outcome, arm.candidate, arrived and outcome.steps <= 1)
+        if outcome.first_setup and not arrived:  # the mesh keeps changing
+            outcome = outcome._replace(first_setup=False)
+
+        if trial and outcome.ticket == trial.block.ticket and arm is trial.arm:
             if not trial.outcomes:
-                trial.before = list(self.yardstick.rates)[-self.settings.block :]
-            candidate = trial.arm.candidate
-            arrived = not trial.outcomes and candidate.setup != self._leader.candidate.setup
-            self.yardstick.add_setup(outcome, candidate, arrived)
+                trial.before = list(self.yardstick.rates)[-NEIGHBOURS:]
             trial.outcomes.append(outcome)
             if outcome.failed or len(trial.outcomes) >= trial.block.steps + self.settings.after:
                 self._judge(trial)
-        elif outcome.arm == self.leader:
+        elif arm is self._leader:
             self._follow_leader(outcome)
 
     def _follow_leader(self, outcome: Outcome) -> None:
-        leader, trial = self._leader, self.trial
-        self.yardstick.add_setup(outcome, leader.candidate, False)
+        leader, trial = self._leader.candidate, self.trial
         self.budget.earn(outcome.seconds - outcome.setup * outcome.first_setup, self.steps)
         if not outcome.work:
             return
-        rate = rate_of(outcome, leader.candidate)
-        if not outcome.warming or len(self.yardstick.rates) < 2:
-            self.yardstick.add(rate, outcome)
+        # On a mesh that keeps changing a history never fills, and that is then its true cost.
+        self._warming = self._warming + 1 if outcome.warming else 0
+        warming, rate = 0 < self._warming <= leader.warmup, rate_of(outcome, leader)
+        if not warming:
+            self.yardstick.add(rate, outcome.work)
         self._failures += 0.1 * (outcome.failed - self._failures)
         if outcome.unusable or self._failures > 0.25:
             self._retire_leader()
         elif trial and trial.outcomes:
-            trial.after += [] if outcome.warming else [rate]
-            if outcome.warming or len(trial.after) >= self.settings.after:
+            trial.after += [] if warming else [rate]
+            if warming or len(trial.after) >= self.settings.after:
                 self._judge(trial)
 
     def abandon(self) -> None:
@@ -230,28 +251,33 @@ class BudgetedLearner(Learner):
     def _judge(self, trial: Trial) -> None:
         """Charge the budget, and turn the trial into an estimate of its arm's cost."""
         arm, leader, outcomes = trial.arm, self._leader, trial.outcomes
-        neighbours = trial.before + trial.after
-        reference = typical(neighbours)
-        shared = bool(arm.candidate.setup) and arm.candidate.setup == leader.candidate.setup
+        self.trial, self._review = None, 0
+        (reference, noise), work = trial.reference(self.yardstick.noise), self.yardstick.work
+        step_cost, fresh = reference * work, any(outcome.setup for outcome in outcomes)
+        upkeep = self.yardstick.upkeep(leader.candidate, leader.candidate, step_cost)
+
         expected = reference * sum(outcome.work for outcome in outcomes)
-        spent = sum(outcome.seconds - shared * outcome.setup for outcome in outcomes)
+        spent = sum(outcome.seconds for outcome in outcomes)
+        if arm.candidate.setup and arm.candidate.setup == leader.candidate.setup:
+            spent -= sum(outcome.setup for outcome in outcomes)
+        else:
+            expected += upkeep * len(outcomes)
         self.budget.earn(expected, self.steps)
         self.budget.wasted += max(spent - expected, 0) + self.settings.fee
-        self.trial, self._review = None, 0
         if outcomes[-1].unusable:
             arm.usable = arm.admitted = False
             return
 
-        failed = outcomes[-1].failed
-        telling = [outcome for outcome in outcomes if not (outcome.warming or failed)]
-        rates = [rate_of(outcome, arm.candidate) for outcome in telling or outcomes[-1:]]
-        fresh = any(outcome.setup for outcome in outcomes)
-        ratio = self.yardstick.handicap(arm.candidate, leader.candidate, fresh) * typical(rates)
-        gap = max(log(ratio / reference), log(2) if failed else -10)
-        noise = hypot(0.02, self.yardstick.noise * sqrt(1 / len(rates) + 1 / len(neighbours)))
-        self._update(trial, leader.cost + gap, noise + 0.15 * abs(gap) + 0.2 * failed)
+        rates = trial.rates()
+        cost = typical(rates) * work
+        cost += self.yardstick.upkeep(arm.candidate, leader.candidate, step_cost, fresh)
+        gap = min(max(log(cost / (step_cost + upkeep)), -LARGEST_GAP), LARGEST_GAP)
+        if outcomes[-1].failed:
+            gap, noise = max(gap, log(2)), noise + FAILURE_NOISE
+        self._update(trial, leader.cost + gap, noise)
 
-        if not failed and arm.cost < leader.cost - self.settings.margin:
+        lead = leader.cost - arm.cost
+        if lead > max(self.settings.margin, self.settings.proof * arm.doubt) and gap < 0:
             self._lead(arm)
             self.yardstick.rates.extend(rates)
         self.arms.infer(arm)
@@ -267,28 +293,37 @@ class BudgetedLearner(Learner):
             gain = min(max(weighted, 1 / (arm.trials + 1)), LARGEST_GAIN)
             arm.doubt = hypot((1 - gain) * arm.doubt, gain * noise)
         else:
+            gap, doubt = self._belief(arm, level, self.yardstick.step_cost())
             if not arm.trials:
                 self.arms.credit_traits(arm, cost, noise)
-            gap, doubt = self._belief(arm, level)
+            doubt = max(doubt, abs(cost - leader.cost - gap) / 1.5)  # the guess was just wrong
             gain = doubt**2 / (doubt**2 + noise**2)
-            gain = max(gain, LARGEST_GAIN)
             arm.cost, arm.doubt, arm.trials = leader.cost + gap, noise * sqrt(gain), 0
         arm.cost += gain * (cost - arm.cost)
+        arm.doubt = hypot(arm.doubt, FAR_DOUBT * (arm.cost - leader.cost))
         arm.trials += 1
-        arm.admitted = arm.cost - leader.cost < self.settings.dismissal
         arm.step = leader.step = self.steps
         arm.level = leader.level = level
+        arm.admitted = self._admissible(arm)
+
+    def _admissible(self, arm: Estimate) -> bool:
+        """Near enough to the leader, and known well enough not to need another forced trial."""
+        gap = arm.cost - self._leader.cost
+        return gap < self.settings.dismissal and arm.doubt < self.settings.certainty + gap / 3
 
     def _lead(self, arm: Estimate) -> None:
         self._leader, self.leader = arm, arm.name
-        self._failures, self._drawn = 0.0, None
+        self._failures, self._warming, self._drawn = 0.0, 0, {}
         self.yardstick.rates.clear()
-        arm.admitted = True
-        if not arm.trials:
-            arm.trials, arm.doubt = 1, 0.03
-            self.arms.infer(arm)
+        # Doubts are about costs over the leader's, so the new leader's passes to the others.
+        doubt, arm.doubt, arm.admitted = arm.doubt if arm.trials else 0, 0.0, True
         for other in self.arms.values():
-            other.admitted &= other.cost - arm.cost < self.settings.dismissal
+            if other is not arm and other.trials:
+                other.doubt = hypot(other.doubt, doubt, LEAST_NOISE)
+                other.admitted &= self._admissible(other)
+        if not arm.trials:
+            arm.trials = 1
+            self.arms.infer(arm)
 
     def _retire_leader(self) -> None:
         """The leader keeps failing or is gone: hand over to a measured arm, else the safe one."""
@@ -311,7 +346,7 @@ class BudgetedLearner(Learner):
         if not (isinstance(steps, int) and 0 <= steps < 2**62):
             raise ValueError("the learner's state is damaged")
         if trusted and not self.steps:
-            self.steps = steps
+            self.steps = self._drawn_at = steps
             self.budget.credit *= exp(-steps / self.settings.horizon)
         self._adopt(table, state["leader"] if trusted else None)
 
@@ -346,14 +381,14 @@ class BudgetedLearner(Learner):
             self.regimes[former] = self.export()
             if len(self.regimes) > REGIMES:
                 del self.regimes[next(iter(self.regimes))]
-            self.trial, self._left, self._drawn, self._review = None, 0, None, 0
+            self.trial, self._left, self._drawn, self._review = None, 0, {}, 0
             self.yardstick.setups.clear()
             for arm in self.arms.values():
                 arm.usable, arm.admitted = True, arm is self._leader
                 arm.doubt, arm.trials = hypot(arm.doubt, FOREIGN_DOUBT), min(arm.trials, 0.5)
         if candidates is not None:
             self.arms.revise(candidates)
-            self.trial, self._left, self._drawn = None, 0, None
+            self.trial, self._left, self._drawn = None, 0, {}
             if self.leader not in self.arms:
                 self._retire_leader()
         if former != regime and regime in self.regimes:

@@ -16,11 +16,6 @@ STRANGER_SPREAD = 0.5  # the same for an arm with no traits
 class Estimate:
     """One arm's standing."""
 
-    __slots__ = (
-        *("admitted", "candidate", "cost", "doubt", "level", "name"),
-        *("nearest", "remoteness", "step", "trials", "usable"),
-    )
-
     def __init__(self, candidate: Candidate) -> None:
         self.candidate, self.name = candidate, candidate.name
         self.cost, self.doubt = log(candidate.cost), STRANGER_SPREAD
@@ -28,6 +23,7 @@ class Estimate:
         self.step = 0  # when it was last measured
         self.level: float | None = None  # how hard the systems were then
         self.admitted = False  # whether Tsallis-INF draws it
+        self.wait = 1.0  # the probability that must add up before its next draw
         self.usable = True
         self.nearest: Estimate | None = None  # its closest measured relative
         self.remoteness = inf
@@ -96,7 +92,7 @@ class Estimates(dict[str, Estimate]):
     def measurements(self, leader: Estimate) -> dict[str, list[float]]:
         """Cost over the leader's, doubt and trials, for each arm that was measured."""
         return {
-            arm.name: [arm.cost - leader.cost, arm.doubt, arm.trials]
+            arm.name: [min(max(arm.cost - leader.cost, -50), 50), min(arm.doubt, 50), arm.trials]
             for arm in self.values()
             if arm.trials and arm.usable
         }

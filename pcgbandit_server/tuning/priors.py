@@ -69,8 +69,8 @@ def candidates(
         else:
             cost, setup_cost = _asymmetric_guess(arm, statistics), 0.0
         history = int(arm.config.get("history", 0))
-        cost *= 1.003**place * (0.92 if history else 1)
-        warmup = history + 2 if history else 0
+        cost *= 1.003**place * (0.85 if history else 1)
+        warmup = history + 1 if history else 0
         found.append(Candidate(arm.name, cost, _traits(arm), setup_name(arm), setup_cost, warmup))
     return found
 
@@ -101,7 +101,7 @@ def _fill(statistics: Statistics, ranks: int) -> float:
 
 
 def _cholesky_setup(fill: float) -> float:
-    return 0.5 + fill * fill / 600
+    return 0.6 + fill * fill / 500
 
 
 def _one_level_cost(statistics: Statistics) -> float:
@@ -118,25 +118,24 @@ def _symmetric_guess(arm: Arm, statistics: Statistics, ranks: int, own: str) -> 
     """A step's cost, and that of a first set-up."""
     method, kept = arm.config["method"], bool(arm.config.get("reuse"))
     if method == "amg":
-        return (1.0 if kept else 4.0), 1.0
+        cost, setup_cost = (1.25, 0.45) if arm.config["prolongator"] == "plain" else (1.0, 1.0)
+        return cost + (0 if kept else 3 * setup_cost), setup_cost
     if method == "boomeramg":
         return (3.0 if kept else 12.0), 3.0
     if method == "cholesky":
         fill = _fill(statistics, ranks)
-        cost = (
-            (fill + 10) / 25 * (1 if ranks == 1 else 4)
-        )  # a block for each rank is far from exact
+        exact = ranks == 1 and not statistics.foreign  # else it leaves couplings out
+        cost = (fill + 8) / (14 if exact else 4)
         return cost + (0 if kept else _cholesky_setup(fill)), _cholesky_setup(fill)
 
     cost, setup_cost = _one_level_cost(statistics), 0.0
     if method == "ict":
-        cost = 0.7 * cost - 0.8 * log10(float(arm.config["droptol"]))
+        cost = 1.5 + 0.7 * cost - 0.8 * log10(float(arm.config["droptol"]))
     elif method == "own" and "GAMG" in own:
-        cost, setup_cost = 2.5, 0.5
+        cost, setup_cost = (4.0 if statistics.planar() else 2.0), 0.5
     elif arm.config.get("preconditioner") == "GAMG":
         cost, setup_cost = 4.5, 0.5
-    # Only OpenFOAM's own methods see across an AMI.
-    return cost * (0.6 if statistics.foreign and method != "ict" else 1), setup_cost
+    return cost, setup_cost
 
 
 def _asymmetric_guess(arm: Arm, statistics: Statistics) -> float:

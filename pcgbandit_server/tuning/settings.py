@@ -10,6 +10,7 @@ class Settings(NamedTuple):
     credit: float = 2.0
     share: float = 0.008
     boost: float = 0.25
+    loan: float = 0.5  # steps of debt for each time that a trial should repay its price
     fee: float = 5e-4  # seconds that planning and judging one trial cost
     horizon: int = 200  # steps that a run is assumed to go on for, at least
 
@@ -21,7 +22,9 @@ class Settings(NamedTuple):
     loss_range: float = 1.0  # the log cost that Tsallis-INF sees as a loss of 1
     memory: int = 300  # steps
     dismissal: float = 0.5  # an arm this far behind the leader is no longer drawn
+    certainty: float = 0.1  # an arm whose cost is more in doubt than this applies again
     margin: float = 0.02  # by which an arm must beat the leader to replace it
+    proof: float = 0.5  # and by this share of the doubt about it
     drift: float = 0.06  # how far an estimate ages while the run grows e times longer
     surprise: float = 0.3  # a change in the leader's cost that makes estimates stale
     life: int = 100  # steps that a set-up is assumed to last, until rebuilds are seen

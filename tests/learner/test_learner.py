@@ -41,12 +41,12 @@ def among(names, seed=0, **keys):
 
 
 def usual(arm, step=0):
-    """History pays, other multigrids are a little slower, and the rest far slower."""
+    """History pays, more smoothing beats the built-in arm, and other methods are far slower."""
     config = ARMS[arm].config
     if config["method"] != "amg":
         return 6.0
-    plain = config | {"history": 0} == ARMS[BUILTIN].config | {"history": 0}
-    return (1.0 if plain else 1.2) * (0.7 if config["history"] else 1.0)
+    heavy = config["pre"] > ARMS[BUILTIN].config["pre"]
+    return (0.8 if heavy else 1.0) * (1.0 if config["history"] else 1.3)
 
 
 @pytest.mark.parametrize(("steps", "bound"), [(275, 1.10), (2500, 1.03)])
@@ -120,6 +120,18 @@ def test_a_failing_leader_hands_over_to_the_safe_arm():
     learner = BudgetedLearner([Candidate("a"), Candidate("b", 5), Candidate("c", 9)], fallback="c")
     play(learner, lambda arm, step: 1, 4, failed=lambda arm: arm == "a")
     assert learner.leader == "c"
+
+
+def test_a_quick_set_up_wins_on_a_mesh_that_changes_at_every_step():
+    costs = {"thorough": (0.01, 0.04), "quick": (0.013, 0.018)}
+    arms = [Candidate("thorough", 1, {}, "a", 1, 5), Candidate("quick", 1.3, {}, "b", 0.45, 5)]
+    learner = BudgetedLearner(arms, 0)
+    for _ in range(40):
+        block = learner.choose()
+        solve, setup = costs[block.arm]
+        flags = {"first_setup": True, "warming": True}
+        learner.observe(Outcome(block.arm, block.ticket, 4, solve, setup, solve + setup, **flags))
+    assert learner.leader == "quick"
 
 
 def test_a_capped_arm_is_charged_by_its_rate_of_convergence():

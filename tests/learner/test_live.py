@@ -104,7 +104,7 @@ def test_a_file_for_the_published_solver_runs_with_its_meaning(run):
         ("p", 7),
         ("p (relTol 0)", 7),
     }
-    assert len(set(played(case)) - {"amg", "DIC"}) == 7 and "Warning" not in log
+    assert len(set(played(case)) - {"DIC"}) == 7 and "Warning" not in log
 
 
 def test_static_fixes_an_arm_from_the_first_solve(run):

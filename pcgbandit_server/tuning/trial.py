@@ -1,0 +1,45 @@
+"""One trial, and its comparison with the leader's steps around it."""
+
+from math import hypot, log, sqrt
+
+from .estimates import Estimate
+from .learner import Block, Outcome
+from .yardstick import OUTLIER, rate_of, typical
+
+LEAST_NOISE = 0.02
+TREND_NOISE = 0.3  # the share of the leader's change across a trial that counts as doubt
+
+
+class Trial:
+    """A block in play, and the leader's rates before and after it."""
+
+    def __init__(self, block: Block, arm: Estimate) -> None:
+        self.block, self.arm = block, arm
+        self.outcomes: list[Outcome] = []
+        self.before: list[float] = []
+        self.after: list[float] = []
+
+    def rates(self) -> list[float]:
+        """Those of the steps that show the arm's worth, which are the last ones."""
+        failed = self.outcomes[-1].failed
+        telling = [outcome for outcome in self.outcomes if not (outcome.warming or failed)]
+        return [rate_of(outcome, self.arm.candidate) for outcome in telling or self.outcomes[-1:]]
+
+    def reference(self, step_noise: float) -> tuple[float, float]:
+        """The leader's rate during those steps, and the noise of a log ratio to it.
+
+        Nearer steps weigh more, since early in a run the rate can double within a trial.
+        """
+        count = len(self.rates())
+        to_end = (count + 1) / 2
+        to_start = len(self.outcomes) + 1 - to_end
+        weights = [(to_start + k) ** -2 for k in reversed(range(len(self.before)))]
+        weights += [(to_end + k) ** -2 for k in range(len(self.after))]
+        before = typical(self.before)
+        after = typical(self.after) if self.after else before
+        rates = [min(rate, OUTLIER * before) for rate in self.before]
+        rates += [min(rate, OUTLIER * min(after, OUTLIER * before)) for rate in self.after]
+        total = sum(weights)
+        rate = sum(w * r for w, r in zip(weights, rates, strict=True)) / total
+        spread = sqrt(1 / count + sum(w * w for w in weights) / total**2)
+        return rate, hypot(LEAST_NOISE, step_noise * spread, TREND_NOISE * log(after / before))
