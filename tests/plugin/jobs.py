@@ -1,0 +1,132 @@
+"""An icoFoam job that the test paces, and a server whose replies the test writes."""
+
+import os
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import msgpack
+import zmq
+
+from benchmarks import trials
+from pcgbandit_server.foam.editing import set_entries
+from pcgbandit_server.foam.process import Outcome
+from pcgbandit_server.service.core import Core
+
+PATIENCE = 60
+
+
+class Job:
+    """Its log goes through a small pipe, so it runs only a few steps ahead of the reader."""
+
+    def __init__(self, foam, case, controls, environment):
+        switches = "{ fileModificationSkew 0; }"
+        controls = {"endTime": "1e6", "OptimisationSwitches": switches, **controls}
+        set_entries(case / "system/controlDict", controls)
+        self.case, self.lines = case, []
+        audited = {"PCGBANDIT_AUDIT": "PCGBandit", "PWD": str(case)}
+        self.process = subprocess.Popen(
+            ["icoFoam"],
+            cwd=case,
+            env=foam.environment | trials.STRICT | audited | environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            bufsize=1,
+            pipesize=4096,
+            restore_signals=False,  # Like Python, it then outlives a write past a size limit.
+        )
+
+    def advance(self, steps):
+        while steps:
+            self.lines.append(self.process.stdout.readline())
+            assert self.lines[-1], "".join(self.lines[-40:])
+            steps -= self.lines[-1].startswith("ExecutionTime")
+
+    def advance_until(self, condition, pause=0.02):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline, "".join(self.lines[-20:])
+            self.advance(5)
+            time.sleep(pause)
+
+    @property
+    def trial(self):
+        """What it has stored and printed so far."""
+        (self.case / "log").write_text("".join(self.lines))
+        return trials.Trial(self.case, Outcome("icoFoam", self.case / "log", 0, 0, False))
+
+    def learn(self):
+        """Goes on until it has played a block that a server sent from now on."""
+        solves = len(self.trial.records)
+        old = set(self.trial.records["ticket"]) if solves else set()
+        self.advance_until(lambda: set(self.trial.records["ticket"][solves:]) - old - {0})
+
+    def children(self):
+        stats = ((path.parent, stat_of(path.parent.name)) for path in Path("/proc").glob("*/stat"))
+        return [int(path.name) for path, stat in stats if stat[1:2] == [str(self.process.pid)]]
+
+    def edit(self, name, entries):
+        file = self.case / "system" / name
+        later = file.stat().st_mtime + 100  # OpenFOAM reads only a file that is clearly newer.
+        set_entries(file, entries)
+        os.utime(file, (later, later))
+
+    def finish(self):
+        """Ends it as a user would, and checks that it ends well and soon."""
+        self.edit("controlDict", {"stopAt": "noWriteNow"})
+        started = time.monotonic()
+        self.lines += self.process.stdout.readlines()
+        assert self.process.wait() == 0, "".join(self.lines[-40:])
+        assert time.monotonic() - started < 8  # A wait for the server would take 10 s.
+        trial = self.trial
+        assert not trial.missed
+        return trial
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+
+def stat_of(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
+def ends(pid):
+    deadline = time.monotonic() + PATIENCE
+    while stat_of(pid)[:1] not in ([], ["Z"]) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return time.monotonic() < deadline
+
+
+class Server:
+    """The real core on loopback. `tamper(reply)` lists what is sent instead: bytes or objects."""
+
+    def __init__(self, tamper=lambda reply: [reply], address="tcp://127.0.0.1:*"):
+        self.tamper, self.core, self.reports, self.running = tamper, Core(), [], True
+        self.context = zmq.Context()
+        self.socket = self.context.socket(zmq.ROUTER)
+        self.socket.bind(address)
+        self.address = self.socket.last_endpoint.decode()
+        self.thread = threading.Thread(target=self.serve, daemon=True)
+        self.thread.start()
+
+    def serve(self):
+        while self.running:
+            if self.socket.poll(50):
+                sender, report = self.socket.recv_multipart()
+                self.reports.append(msgpack.unpackb(report))
+                for reply in self.tamper(msgpack.unpackb(self.core.handle(report))):
+                    packed = reply if isinstance(reply, bytes) else msgpack.packb(reply)
+                    self.socket.send_multipart([sender, packed])
+
+    def stop(self):
+        self.running = False
+        self.thread.join()
+        self.context.destroy(linger=0)
