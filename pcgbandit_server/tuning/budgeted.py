@@ -23,7 +23,6 @@ FAR_DOUBT = 0.15  # of a gap: a large ratio changes more as the flow does
 FAILURE_NOISE = 0.2
 LARGEST_GAP = 5.0
 LARGEST_LOAN = 10  # times `Settings.loan`
-NEIGHBOURS = 3  # the leader's steps before a trial
 SETUP_CAP_STEPS = 12
 # Reports need the fallback's cost, so from this step, and whenever the run has grown fourfold, a
 # trial of it is worth this many steps.
@@ -219,7 +218,7 @@ class BudgetedLearner(Learner):
 
         if trial and outcome.ticket == trial.block.ticket and arm is trial.arm:
             if not trial.outcomes:
-                trial.before = list(self.yardstick.rates)[-NEIGHBOURS:]
+                trial.before = list(self.yardstick.rates)
             trial.outcomes.append(outcome)
             if outcome.failed or len(trial.outcomes) >= trial.block.steps + self.settings.after:
                 self._judge(trial)
@@ -252,7 +251,8 @@ class BudgetedLearner(Learner):
         """Charge the budget, and turn the trial into an estimate of its arm's cost."""
         arm, leader, outcomes = trial.arm, self._leader, trial.outcomes
         self.trial, self._review = None, 0
-        (reference, noise), work = trial.reference(self.yardstick.noise), self.yardstick.work
+        reference, noise = trial.reference(self.yardstick.noise, self.settings.reach * self.steps)
+        work = self.yardstick.work
         step_cost, fresh = reference * work, any(outcome.setup for outcome in outcomes)
         upkeep = self.yardstick.upkeep(leader.candidate, leader.candidate, step_cost)
 

@@ -126,7 +126,8 @@ def _symmetric_guess(arm: Arm, statistics: Statistics, ranks: int, own: str) -> 
         fill = _fill(statistics, ranks)
         exact = ranks == 1 and not statistics.foreign  # else it leaves couplings out
         cost = (fill + 8) / (14 if exact else 4)
-        return cost + (0 if kept else _cholesky_setup(fill)), _cholesky_setup(fill)
+        setup_cost = _cholesky_setup(fill)
+        return (cost if kept else 0.7 * cost + 0.5 * setup_cost), setup_cost
 
     cost, setup_cost = _one_level_cost(statistics), 0.0
     if method == "ict":

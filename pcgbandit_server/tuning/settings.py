@@ -16,6 +16,7 @@ class Settings(NamedTuple):
 
     block: int = 3  # measured steps in a trial
     after: int = 1  # the leader's steps after a trial that it is also compared with
+    reach: float = 0.03  # the share of the run so far over which the leader's rate is steady
     cap: float = 3.0  # times the leader's seconds
     cautious_cap: float = 1.6  # while the leader is the user's own solver
 

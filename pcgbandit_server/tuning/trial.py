@@ -25,16 +25,17 @@ class Trial:
         telling = [outcome for outcome in self.outcomes if not (outcome.warming or failed)]
         return [rate_of(outcome, self.arm.candidate) for outcome in telling or self.outcomes[-1:]]
 
-    def reference(self, step_noise: float) -> tuple[float, float]:
+    def reference(self, step_noise: float, reach: float) -> tuple[float, float]:
         """The leader's rate during those steps, and the noise of a log ratio to it.
 
-        Nearer steps weigh more, since early in a run the rate can double within a trial.
+        Steps beyond `reach` weigh less, since early in a run the rate can double within a trial.
         """
         count = len(self.rates())
         to_end = (count + 1) / 2
         to_start = len(self.outcomes) + 1 - to_end
-        weights = [(to_start + k) ** -2 for k in reversed(range(len(self.before)))]
-        weights += [(to_end + k) ** -2 for k in range(len(self.after))]
+        distances = [to_start + k for k in reversed(range(len(self.before)))]
+        distances += [to_end + k for k in range(len(self.after))]
+        weights = [1 / (distance**2 + reach**2) for distance in distances]
         before = typical(self.before)
         after = typical(self.after) if self.after else before
         rates = [min(rate, OUTLIER * before) for rate in self.before]
@@ -42,4 +43,5 @@ class Trial:
         total = sum(weights)
         rate = sum(w * r for w, r in zip(weights, rates, strict=True)) / total
         spread = sqrt(1 / count + sum(w * w for w in weights) / total**2)
-        return rate, hypot(LEAST_NOISE, step_noise * spread, TREND_NOISE * log(after / before))
+        trend = TREND_NOISE * log(after / before) / (1 + reach / 4)
+        return rate, hypot(LEAST_NOISE, step_noise * spread, trend)

@@ -95,9 +95,12 @@ class Yardstick:
         mine, theirs = self.setup_seconds(arm, step_cost), self.setup_seconds(leader, step_cost)
         if arm.setup == leader.setup or not leader.setup:
             return self._seen(arm, mine / self.life)
-        # A set-up is rebuilt when the time lost to its age equals its cost. If it ages evenly,
-        # its life grows as the root of that cost, and so does its upkeep.
         sums, ratio = self.rebuilds[leader.setup], mine / (theirs + TINY)
         forced = sums.forced / (sums.steps + TINY)
-        ageing = max(self._seen(leader, theirs / self.life) - forced, 0) * sqrt(ratio)
-        return self._seen(arm, forced * ratio + ageing) + fresh * ageing
+        ageing = mine / self.life
+        if not arm.traits.keys().isdisjoint(leader.traits):
+            # Relatives age alike. A set-up is rebuilt when the time lost to its age equals its
+            # cost, so its life grows as the root of that cost, and so does its upkeep.
+            ageing = max(self._seen(leader, theirs / self.life) - forced, 0) * sqrt(ratio)
+        upkeep = self._seen(arm, forced * ratio + ageing)
+        return upkeep + fresh * min(ageing, upkeep)
