@@ -38,7 +38,7 @@ class Job:
         self.solved = self.solved_at_save = 0.0
         self.reply: dict[str, Any] = {}  # the one being put together
         self.state = self._opened(hello.get("state"), own=True)
-        self.warm_start = self._opened(hello.get("warmStart"), own=False)
+        self.warm_start: Memory = {}
 
     def _note(self, text: str) -> None:
         self.reply.setdefault("notes", []).append(text)
@@ -59,6 +59,8 @@ class Job:
 
     def answer(self, report: dict[str, Any], group: Memory | None, now: float) -> dict[str, Any]:
         """The reply's optional keys. `group` is read and written."""
+        if not self.warm_start and "hello" in report:  # a later entry may be the one that names it
+            self.warm_start = self._opened(report["hello"].get("warmStart"), own=False)
         news = self._declare(report)
         try:
             found, active, steps = outcomes(report.get("solves", b""), self.tuner_of, self.arms)

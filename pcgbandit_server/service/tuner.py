@@ -120,26 +120,21 @@ class Tuner:
     ) -> list[dict[str, Any]]:
         """New blocks for the streams that are solving, and any new leader for all of them."""
         depths = {id: queued[id] if id < len(queued) else 0 for id in active & self.streams.keys()}
+        shortest = min(depths.values(), default=ahead)
         blocks: list[Block] = []
-        if depths and answered >= self.planned_in:
-            shortest = min(depths.values())
+        if shortest < ahead and answered >= self.planned_in:
             if not shortest:
                 self.learner.abandon()
-            if shortest < ahead:
-                blocks = self.learner.plan(ahead - shortest)
-            # A stream that seldom solves would play its blocks long after they were judged.
-            depths = {id: depth for id, depth in depths.items() if depth <= shortest + ahead}
-        if blocks:
-            self.planned_in = sequence
+            if blocks := self.learner.plan(ahead - shortest):
+                self.planned_in = sequence
 
-        leader, wire = self.learner.leader, [_on_the_wire(block) for block in blocks]
-        plans = [
-            {"stream": id, "leader": leader, "blocks": wire if id in depths else []}
-            for id in self.streams
-            if self.told.get(id) != leader or (wire and id in depths)
-        ]
-        if plans:
-            self.told = dict.fromkeys(self.streams, leader)
+        plans, leader = [], self.learner.leader
+        for id in self.streams:
+            # A stream with a longer queue joins late, so that all play the same arm in a step.
+            wire = _on_the_wire(blocks, depths[id] - shortest) if id in depths else []
+            if wire or self.told.get(id) != leader:
+                plans.append({"stream": id, "leader": leader, "blocks": wire})
+                self.told[id] = leader
         return plans
 
     def due(self, last: tuple[int, str], growth: float, least: int, most: int) -> bool:
@@ -164,12 +159,14 @@ class Tuner:
         }
 
 
-def _on_the_wire(block: Block) -> dict[str, Any]:
-    return {
-        "ticket": block.ticket,
-        "arm": block.arm,
-        "steps": block.steps,
-        "probability": block.probability,
-        "cap": None if block.cap is None else [block.cap * FIXED_WORK + CAP_SLACK, block.cap],
-        "setupCap": block.setup_cap,
-    }
+def _on_the_wire(blocks: list[Block], skipped_steps: int) -> list[dict[str, Any]]:
+    wire = []
+    for block in blocks:
+        if block.steps > skipped_steps:
+            cap = None if block.cap is None else [block.cap * FIXED_WORK + CAP_SLACK, block.cap]
+            wire.append(
+                {"ticket": block.ticket, "arm": block.arm, "steps": block.steps - skipped_steps}
+                | {"probability": block.probability, "cap": cap, "setupCap": block.setup_cap}
+            )
+        skipped_steps = max(skipped_steps - block.steps, 0)
+    return wire

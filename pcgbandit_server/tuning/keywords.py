@@ -67,4 +67,5 @@ FORMER_KEYS = """
     isoFaceTol surfCellTol nAlphaBounds snapTol clip reconstructionScheme writeFields
     writeSurfCells writeIsoFaces gradAlphaNormal vof2IsoTol iterations tol interpolateNormal
     nCorr nCorrectors nNonOrthogonalCorrectors nNonOrthCorr pRefCell pRefValue pRefPoint
+    residualAlpha cAlphas implicitPhasePressure cYi baseSolver prescribedU
 """.split()  # noqa: SIM905

@@ -145,6 +145,11 @@ def test_which_streams_share_a_bandit(changes, expected):
     assert [bandit["name"] for bandit in ask(Core(), report)["bandits"]] == expected
 
 
+def test_streams_with_unequal_queues_are_brought_into_step():
+    plans = ask(Core(), first_report({"arms": "paper"}) | {"queued": [0, 1]})["plans"]
+    assert len(plans[0]["blocks"]) > 1 and plans[0]["blocks"][1:] == plans[1]["blocks"]
+
+
 def test_keywords_that_leave_no_arm_keep_the_own_solver_with_a_note():
     reply = ask(Core(), first_report({"static": 40, "arms": "paper"}))
     assert leader(reply) == "own" and "0 to 32" in reply["notes"][0]
