@@ -3,8 +3,8 @@
 import difflib
 import os
 import re
-import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -127,10 +127,11 @@ def _stage(path: Path, text: str) -> Path:
             file.write(text.encode(errors="surrogateescape"))
             file.flush()
             os.fsync(descriptor)
-        if path.exists():
-            shutil.copymode(path, name)
-        else:
-            os.chmod(name, path.parent.stat().st_mode & 0o666)
+        like = (path if path.exists() else path.parent).stat()
+        os.chmod(name, like.st_mode & (0o777 if path.exists() else 0o666))
+        # Root, as in a container, may keep the owner; anyone may keep a group that they are in.
+        with suppress(OSError):
+            os.chown(name, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
     except BaseException:
         os.unlink(name)
         raise
