@@ -100,11 +100,15 @@ void Workspace::Attempt::prepare() {
     if (newPattern) outcome_.setUpSeconds = meter_.seconds() - before;
     entry_ = &w_.setUps_.use(method_, w_.comm_, fine);
     outcome_.firstSetUp = entry_->version == 0;
+    const unsigned long missed =
+        residual_.version() - std::exchange(entry_->lastUse, residual_.version());
     // The rule has not seen what happened to the matrix while the set-up lay idle.
-    const bool forgotten =
-        residual_.version() - std::exchange(entry_->lastUse, residual_.version()) > idleVersions;
-    if (outcome_.firstSetUp || (stale() && (forgotten || entry_->rule.due(method_.reuse))))
+    if (outcome_.firstSetUp ||
+        (stale() && (missed > idleVersions || entry_->rule.due(method_.reuse)))) {
         rebuild();
+    } else if (missed) {
+        entry_->setUp->follow();
+    }
 }
 
 void Workspace::Attempt::rebuild() {

@@ -54,36 +54,46 @@ struct Loops {
         }
     }
 
+    // Calls use(values, x at their columns) for each slot of the slice, and moves m past them.
+    template <bool backwards, class Use>
+    static void eachSlot(SlicedView& m, Slice slice, const float* x, Use use) {
+        const auto take = [](auto*& stream, int count) {
+            return backwards ? stream -= count : (stream += count) - count;
+        };
+        if (Layout(slice.layout) == Layout::diagonal) {
+            for (Index k = 0; k < slice.slots; ++k)
+                use(take(m.value, L), load<V>(x + *take(m.base, 1)));
+        } else if (Layout(slice.layout) == Layout::window) {
+            for (Index k = 0; k < slice.slots; ++k)
+                use(take(m.value, L), Isa::window(x + *take(m.base, 1), take(m.pick, L)));
+        } else {
+            for (Index k = 0; k < slice.slots; ++k)
+                use(take(m.value, L), gather(x, take(m.column, L)));
+        }
+    }
+
     // Calls finish(row, centre, sum_j a_ij (x_j - centre)) for each slice. The centre is x at the
     // slice's own rows, or zero.
-    template <bool centred, class Finish>
+    template <bool centred, bool backwards = false, class Finish>
     static void sweep(SlicedView m, const float* x, Finish finish) {
-        for (Index s = 0; s < m.slices; ++s) {
-            const Slice slice = m.slice[s];
+        for (Index done = 0; done < m.slices; ++done) {
+            const Index s = backwards ? m.slices - 1 - done : done;
             const V centre = centred ? load<V>(x + s * L) : V{};
             V sum{};
-            const auto add = [&](V across) {
-                sum += load<V>(m.value) * (centred ? across - centre : across);
-                m.value += L;
-            };
-            if (Layout(slice.layout) == Layout::diagonal) {
-                for (Index k = 0; k < slice.slots; ++k) add(load<V>(x + *m.base++));
-            } else if (Layout(slice.layout) == Layout::window) {
-                for (Index k = 0; k < slice.slots; ++k, m.pick += L) {
-                    add(Isa::window(x + *m.base++, m.pick));
-                }
-            } else {
-                for (Index k = 0; k < slice.slots; ++k, m.column += L) add(gather(x, m.column));
-            }
+            eachSlot<backwards>(m, m.slice[s], x, [&](const float* values, V across) {
+                sum += load<V>(values) * (centred ? across - centre : across);
+            });
             finish(s * L, centre, sum);
         }
     }
 
     template <class Finish>
     static void sweepSquare(const SquareView& a, const float* x, Finish finish) {
-        sweep<true>(a.offDiagonal, x, [finish, rowSum = a.rowSum](Index i, V centre, V sum) {
+        const auto whole = [finish, rowSum = a.rowSum](Index i, V centre, V sum) {
             finish(i, centre, sum + load<V>(rowSum + i) * centre);
-        });
+        };
+        a.backwards ? sweep<true, true>(a.offDiagonal, x, whole)
+                    : sweep<true>(a.offDiagonal, x, whole);
     }
 
     static void multiply(const SlicedView& m, const float* x, float* y) {
@@ -125,6 +135,15 @@ struct Loops {
             }
             const V norm = magnitude(diagonal) + others;
             store(weight + s * L, norm > 1e-30f ? 1 / norm : V{});
+        }
+    }
+
+    static void rescale(SlicedView m, const float* factor) {
+        for (Index s = 0; s < m.slices; ++s) {
+            const V own = load<V>(factor + s * L);
+            eachSlot<false>(m, m.slice[s], factor, [&](const float* values, V across) {
+                store(const_cast<float*>(values), load<V>(values) * own * across);
+            });
         }
     }
 
@@ -272,6 +291,7 @@ struct Loops {
                                    relax,
                                    relaxZero,
                                    l1Weights,
+                                   rescale,
                                    gatherValues,
                                    vectors<float>,
                                    vectors<double>,

@@ -33,6 +33,8 @@ struct SquareView {
     SlicedView offDiagonal;
     const float* rowSum;
     const float* weight;
+    // Sweeps from the last slice, and `offDiagonal` then points at the ends of its arrays.
+    bool backwards;
 };
 
 // Lengths are whole registers, except where a loop touches the caller's own array.
@@ -65,6 +67,8 @@ struct Kernels {
     void (*relaxZero)(const SquareView&, float omega, const float* b, float* y);
     // weight = 1 / (|a_ii| + sum_j |a_ij|), or 0 for an empty row
     void (*l1Weights)(const SlicedView&, const float* rowSum, float* weight);
+    // a_ij *= factor_i factor_j, in place
+    void (*rescale)(SlicedView, const float* factor);
     // to[i] = from[index[i]]
     void (*gatherValues)(std::size_t n, const float* from, const Index* index, float* to);
 

@@ -29,24 +29,35 @@ LevelMatrix::LevelMatrix(const Csr& a, Halo halo) : LevelMatrix(a.rows()) {
 
 void LevelMatrix::apply(float* x, float* y) {
     halo_.fill(x);
-    kernels().product(view(), x, y);
+    kernels().product(turn(), x, y);
     addUnstored(x, 1, nullptr, y);
 }
 
 void LevelMatrix::residual(const float* b, float* x, float* r) {
     halo_.fill(x);
-    kernels().residual(view(), b, x, r);
+    kernels().residual(turn(), b, x, r);
     addUnstored(x, -1, nullptr, r);
 }
 
 void LevelMatrix::relax(float omega, const float* b, float* x, float* y) {
     halo_.fill(x);
-    kernels().relax(view(), omega, b, x, y);
+    kernels().relax(turn(), omega, b, x, y);
     addUnstored(x, -omega, weight_.data(), y);
 }
 
 void LevelMatrix::relaxZero(float omega, const float* b, float* y) const {
     kernels().relaxZero(view(), omega, b, y);
+}
+
+void LevelMatrix::norms(float* y) const {
+    for (Index i = 0; i < rows_; ++i) y[i] = float(weight_[i] > 0) / (weight_[i] + 1e-37f);
+}
+
+void LevelMatrix::rescale(float* factor) {
+    halo_.fill(factor);
+    kernels().rescale(offDiagonal_.view(), factor);
+    for (Index i = 0; i < rows_; ++i) rowSum_[i] *= factor[i] * factor[i];
+    kernels().l1Weights(offDiagonal_.view(), rowSum_.data(), weight_.data());
 }
 
 FineMatrix::FineMatrix(Communicator& comm, const System& system, const Partition& partition,

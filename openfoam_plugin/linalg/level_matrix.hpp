@@ -17,6 +17,11 @@ public:
     void relax(float omega, const float* b, float* x, float* y);
     void relaxZero(float omega, const float* b, float* y) const;
 
+    // Each row's sum of magnitudes
+    void norms(float* y) const;
+    // Multiplies a_ij by factor_i factor_j, and keeps the matrix's action on constants in scale.
+    void rescale(float* factor);
+
     double work() const override { return offDiagonal_.work(); }
     Index rows() const { return rows_; }
     Index extent() const { return halo_.extent(); }
@@ -28,8 +33,16 @@ protected:
     // y += factor weight F x, for the part F of the matrix that is not stored. No weight means 1.
     virtual void addUnstored(const float*, float, const float*, float*) {}
 
-    SquareView view() const { return {offDiagonal_.view(), rowSum_.data(), weight_.data()}; }
+    SquareView view() const {
+        return {offDiagonal_.view(backwards_), rowSum_.data(), weight_.data(), backwards_};
+    }
+    // Sweeps alternate in direction, so each begins with what the last one left in the cache.
+    SquareView turn() {
+        backwards_ = !backwards_;
+        return view();
+    }
 
+    bool backwards_ = false;
     Index rows_;
     SlicedMatrix offDiagonal_;
     Buffer<float> rowSum_, weight_;

@@ -7,7 +7,6 @@
 namespace pcgbandit {
 namespace {
 
-constexpr Index denseRows = 64;
 constexpr Global replicatedRows = 600;
 constexpr std::size_t maxLevels = 25;
 
@@ -24,31 +23,6 @@ float smootherWeight(int degree, int step) {
         return table;
     }();
     return weights[degree][step];
-}
-
-// Gauss-Jordan elimination. A pivot that has cancelled to rounding marks a singular matrix, and
-// its unknown is held at zero.
-std::vector<double> guardedInverse(const Csr& a) {
-    const Index n = a.rows();
-    std::vector<double> m(std::size_t(n) * n, 0), diagonal(n);
-    for (Index i = 0; i < n; ++i) {
-        for (Index k = a.start[i]; k < a.start[i + 1]; ++k) m[i * n + a.column[k]] += a.value[k];
-        diagonal[i] = m[i * n + i];
-    }
-    for (Index p = 0; p < n; ++p) {
-        double* pivotRow = &m[p * n];
-        const double reciprocal = pivotRow[p] > 1e-11 * std::abs(diagonal[p]) ? 1 / pivotRow[p] : 0;
-        pivotRow[p] = 1;
-        for (Index j = 0; j < n; ++j) pivotRow[j] *= reciprocal;
-        for (Index i = 0; i < n; ++i) {
-            if (i == p) continue;
-            double* row = &m[i * n];
-            const double factor = row[p];
-            row[p] = 0;
-            for (Index j = 0; j < n; ++j) row[j] -= factor * pivotRow[j];
-        }
-    }
-    return m;
 }
 
 // Lumps the faint couplings of a Galerkin matrix into its diagonal, which keeps the row sums. Faint
@@ -80,14 +54,6 @@ void sparsify(Csr& a) {
     }
 }
 
-void multiplyDense(const std::vector<double>& symmetric, Index n, const float* b, float* x) {
-    double sums[denseRows] = {};
-    for (Index j = 0; j < n; ++j) {
-        for (Index i = 0; i < n; ++i) sums[i] += symmetric[j * n + i] * b[j];
-    }
-    std::copy_n(sums, n, x);
-}
-
 }  // namespace
 
 void Multigrid::build(const Snapshot& matrix, const Allowance&) {
@@ -103,18 +69,53 @@ void Multigrid::build(const Snapshot& matrix, const Allowance&) {
         level.matrix = finest ? &fine_ : &level.owned.emplace(a, halo);
         extent = std::max(extent, level.matrix->extent());
         level.spare = Buffer<float>(extent);
-        if (!finest) level.b = level.x = level.spare;
+        if (!finest) {
+            level.b = level.x = level.spare;
+            level.norms.resize(a.rows());
+        }
         buildWork_ += 20.0 * a.entries();
 
-        if (!comm->parallel() && a.rows() <= denseRows) {
-            level.inverse = guardedInverse(a);
-            return;
-        }
-        if (levels_.size() == maxLevels || !coarsen(*comm, level, a, halo)) return;
+        if (!comm->parallel() && a.rows() <= DenseInverse::maxRows) level.inverse.emplace(a);
+        if (level.inverse || levels_.size() == maxLevels || !coarsen(*comm, level, a, halo)) break;
         if (level.nextIsReplicated) comm = &serial_;
         halo = Halo(*comm, a.columns, a.ghosts);
         extent = level.coarseHalo.extent();
     }
+    comm_.checkpoint();
+    fine_.norms(levels_[0].spare.data());
+    for (std::size_t depth = 1; depth < levels_.size(); ++depth) {
+        Level& level = levels_[depth];
+        restrictTo(depth, depth == 1 ? levels_[0].spare.data() : levels_[depth - 1].b.data());
+        std::copy_n(level.b.data(), level.norms.size(), level.norms.data());
+    }
+}
+
+// A stale coarse level overshoots wherever the coefficients have grown, as at a free surface. The
+// restricted row norms tell by how much, and scaling the couplings to match costs under an
+// iteration.
+void Multigrid::follow() {
+    fine_.norms(levels_[0].spare.data());
+    for (std::size_t depth = 1; depth < levels_.size(); ++depth) {
+        Level& level = levels_[depth];
+        restrictTo(depth, depth == 1 ? levels_[0].spare.data() : levels_[depth - 1].b.data());
+        const float *now = level.b.data(), *then = level.norms.data();
+        float* factor = level.x.data();
+        int changed = 0;
+        for (std::size_t i = 0; i < level.norms.size(); ++i) {
+            factor[i] = std::sqrt((now[i] + 1e-30f) / (then[i] + 1e-30f));
+            changed += std::abs(factor[i] - 1) > 0.05f;
+        }
+        if (!comm_.largest(changed)) return;
+        std::copy_n(now, level.norms.size(), level.norms.data());
+        level.inverse ? level.inverse->rescale(factor) : level.matrix->rescale(factor);
+    }
+}
+
+void Multigrid::restrictTo(std::size_t depth, const float* r) {
+    Level &above = levels_[depth - 1], &level = levels_[depth];
+    kernels().multiply(above.restriction.view(), r, level.b.data());
+    if (above.nextIsReplicated) comm_.sum(level.b.data(), level.matrix->rows());
+    above.coarseHalo.collect(level.b.data());
 }
 
 bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
@@ -171,7 +172,7 @@ Cycle Multigrid::cycleAt(std::size_t depth) const {
 void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) {
     Level& level = levels_[depth];
     LevelMatrix& a = *level.matrix;
-    if (!level.inverse.empty()) return multiplyDense(level.inverse, a.rows(), b, x);
+    if (level.inverse) return level.inverse->apply(b, x);
 
     // Each step writes the other vector, so start where the last one will land on x.
     const Cycle cycle = cycleAt(depth);
@@ -189,9 +190,7 @@ void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) 
     if (depth + 1 < levels_.size()) {
         Level& next = levels_[depth + 1];
         if (!zero) a.residual(b, current, other);
-        kernels().multiply(level.restriction.view(), zero ? b : other, next.b.data());
-        if (level.nextIsReplicated) comm_.sum(next.b.data(), next.matrix->rows());
-        level.coarseHalo.collect(next.b.data());
+        restrictTo(depth + 1, zero ? b : other);
         for (int visit = 0; visit < cycle.visits; ++visit) {
             descend(depth + 1, next.b.data(), next.x.data(), visit == 0);
         }
@@ -220,7 +219,8 @@ std::size_t Multigrid::bytes() const {
     std::size_t bytes = 0;
     for (const Level& level : levels_) {
         bytes += (level.owned ? level.owned->bytes() : 0) + level.prolongation.bytes() +
-                 level.restriction.bytes() + bytesOf(level.b, level.x, level.spare, level.inverse);
+                 level.restriction.bytes() + bytesOf(level.b, level.x, level.spare, level.norms) +
+                 (level.inverse ? level.inverse->bytes() : 0);
     }
     return bytes;
 }

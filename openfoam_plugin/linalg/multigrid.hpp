@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "aggregation.hpp"
+#include "dense_inverse.hpp"
 #include "level_matrix.hpp"
 #include "set_up.hpp"
 
@@ -24,6 +25,7 @@ public:
         : comm_(comm), fine_(fine), coarsening_(coarsening) {}
 
     void build(const Snapshot& matrix, const Allowance& allowance) override;
+    void follow() override;
     std::size_t bytes() const override;
 
     void use(const Cycle& cycle) { cycle_ = cycle; }
@@ -35,16 +37,20 @@ private:
         LevelMatrix* matrix = nullptr;
         std::optional<LevelMatrix> owned;
         Buffer<float> b, x, spare;
+        // The finest level's row norms, restricted, for which `matrix` is scaled
+        std::vector<float> norms;
         // To and from the next level
         SlicedMatrix prolongation, restriction;
         Halo coarseHalo;
         bool nextIsReplicated = false;
         // Of the coarsest level, if it is small
-        std::vector<double> inverse;
+        std::optional<DenseInverse> inverse;
     };
 
     // Turns a into the next level's matrix. Returns false, with a unchanged, if there is none.
     bool coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo);
+    // Into the right-hand side of the level at `depth`
+    void restrictTo(std::size_t depth, const float* r);
     void descend(std::size_t depth, const float* b, float* x, bool fromZero);
     Cycle cycleAt(std::size_t depth) const;
 

@@ -26,6 +26,8 @@ public:
     virtual ~SetUp() = default;
     // Called inside Communicator::together, and again for each rebuild on the same topology.
     virtual void build(const Snapshot& matrix, const Allowance& allowance) = 0;
+    // Adjusts cheaply to a matrix that has changed since. Collective, and allocates nothing.
+    virtual void follow() {}
     virtual std::size_t bytes() const = 0;
     // Nominal nanoseconds for a rebuild on this rank
     double buildWork() const { return buildWork_; }

@@ -14,9 +14,12 @@ public:
     // value, or -1 for padding.
     explicit SlicedMatrix(const Csr& a, Array<Index>* origins = nullptr);
 
-    SlicedView view() const {
-        return {Index(slices_.size()), slices_.data(), values_.data(),
-                bases_.data(),         picks_.data(),  columns_.data()};
+    SlicedView view(bool atEnds = false) const {
+        const auto at = [atEnds](const auto& array) {
+            return array.data() + atEnds * array.size();
+        };
+        return {Index(slices_.size()), slices_.data(), at(values_), at(bases_), at(picks_),
+                at(columns_)};
     }
     float* values() { return values_.data(); }
     double work() const { return work_; }
