@@ -80,11 +80,21 @@ class BanditCharts:
             colours[name] = usual if usual in free else free[0]
         return {name: colours[name] for name in names}
 
+    def legend(self, bandit: Bandit) -> list[tuple[str, str]]:
+        colours = self.colours[bandit.name]
+        others = any(arm.name not in colours for arm in bandit.used_arms) or any(
+            weight >= 0.005 and name not in colours
+            for shot in bandit.history
+            for name, weight in zip(shot.arms, shot.probabilities, strict=True)
+        )
+        return [*colours.items(), *[("others", OTHERS)] * others]
+
     def distribution(self, axes: Axes, bandit: Bandit) -> None:
         colours = self.colours[bandit.name]
         moments = [shot.time + self._offsets[shot.run] for shot in bandit.history]
         times = np.linspace(*self._span, _COLUMNS)
         latest = np.searchsorted(np.maximum.accumulate(moments), times, "right") - 1
+        latest[-_COLUMNS // 50 :] = len(moments) - 1  # The final one would have no width.
         shown, first = np.unique(np.maximum(latest, 0), return_index=True)
         shares = []
         for shot in (bandit.history[i] for i in [*shown, shown[-1]]):

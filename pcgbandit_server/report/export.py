@@ -96,7 +96,9 @@ def _solves(results: Results) -> Iterator[Sequence[Any]]:
             yield from zip(
                 [_text(bandit.name)] * len(records),
                 look_up([run.name for run in results.runs], runs),
-                *(look_up([s[i] for s in bandit.streams], records["stream"]) for i in range(3)),
+                look_up([stream.region for stream in bandit.streams], records["stream"]),
+                look_up([stream.field for stream in bandit.streams], records["stream"]),
+                look_up([stream.entry for stream in bandit.streams], records["stream"]),
                 look_up([arm.name for arm in bandit.arms], records["arm"]),
                 look_up([status.name.lower() for status in Status], records["status"]),
                 *(_shortest(records[name]) for name in numbers),

@@ -60,8 +60,7 @@ def write_picture(results: Results, path: str | os.PathLike[str]) -> None:
             name = wording.printable(bandit.name)
             left.set_title(f"{name}: probability of each arm", loc="left")
             right.set_title(f"{name}: time of each solve (x: cut short)", loc="left")
-            keys = list(plots.colours[bandit.name].items())
-            keys += [("others", charts.OTHERS)] * (len(bandit.arms) > len(keys))
+            keys = plots.legend(bandit)
             patches = [Patch(color=colour) for _, colour in keys]
             labels = [wording.printable(label) for label, _ in keys]
             right.legend(patches, labels, loc="center left", bbox_to_anchor=(1.01, 0.5))

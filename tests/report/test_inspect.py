@@ -9,6 +9,7 @@ import pytest
 
 from pcgbandit_server.report.wording import duration
 from pcgbandit_server.service.records import RECORD, Status
+from pcgbandit_server.tuning.catalogue import ARMS
 from tests.report.stores import AWKWARD, bandit, command, solve, write_awkward, write_run
 
 
@@ -28,7 +29,7 @@ def read_csv(*arguments):
 def test_the_table_gives_the_winner_its_pin_and_the_saving(case):
     text = " ".join(command("inspect", case).stdout.split())
     assert "amg 75.0 % 1 0 500 ms" in text
-    assert "The winner is amg: single-precision" in text
+    assert f"The winner is amg: {ARMS['amg'].description}." in text
     assert "arm amg;" in text
     assert "Time saved: 5.50 s, estimated" in text
 
