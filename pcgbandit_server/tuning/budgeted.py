@@ -15,7 +15,7 @@ from .estimates import Estimate, Estimates, checked_measurements
 from .learner import Block, Candidate, Learner, Outcome
 from .settings import Settings
 from .trial import LEAST_NOISE, Trial
-from .yardstick import Yardstick, rate_of, typical
+from .yardstick import TINY, Yardstick, rate_of, typical
 
 LARGEST_GAIN = 0.7  # no single trial overturns all that is remembered of an admitted arm
 FOREIGN_DOUBT = 0.15  # added to what was measured on another problem or in another regime
@@ -64,7 +64,7 @@ class BudgetedLearner(Learner):
     def plan(self, ahead: int = 1) -> list[Block]:
         if self.trial or self.steps < self._review or len(self.yardstick.rates) < 2:
             return []
-        step_cost = self.yardstick.step_cost()
+        step_cost = self._whole_step()
         cautious = self._cautious()
         balance = self.budget.balance(step_cost, cautious)
         wait = min(2 + self.steps // 20, 10)
@@ -116,9 +116,12 @@ class BudgetedLearner(Learner):
 
     def _level(self) -> float:
         """How hard the systems are now, judged by the leader."""
-        leader, step_cost = self._leader, self.yardstick.step_cost()
-        upkeep = self.yardstick.upkeep(leader.candidate, leader.candidate, step_cost)
-        return log((step_cost + upkeep) / self.yardstick.work) - leader.cost
+        return log(self._whole_step() / self.yardstick.work) - self._leader.cost
+
+    def _whole_step(self) -> float:
+        """The leader's seconds for a step, with its rebuilds."""
+        leader, solving = self._leader.candidate, self.yardstick.step_cost()
+        return solving + self.yardstick.upkeep(leader, leader, solving)
 
     def _belief(self, arm: Estimate, level: float, step_cost: float) -> tuple[float, float]:
         """An arm's log cost over the leader's as of now, and the doubt about it."""
@@ -126,22 +129,23 @@ class BudgetedLearner(Learner):
         shift = 0.0 if arm.level is None else level - arm.level
         age = log((self.steps + 10) / (arm.step + 10)) + (self.steps - arm.step) / 1000
         doubt = hypot(arm.doubt, shift / 2, self.settings.drift * sqrt(age))
-        gap, mine, leader = arm.cost - self._leader.cost, arm.candidate, self._leader.candidate
-        if (
-            mine.setup
-            and not arm.trials
-            and arm.nearest
-            and arm.nearest.candidate.setup == leader.setup
-        ):
-            # Where rebuilds dominate, a cheaper set-up counts for more than the guess knew.
-            cost = exp(min(gap, 50)) * step_cost + self.yardstick.upkeep(mine, leader, step_cost)
-            gap = log(cost / (step_cost + self.yardstick.upkeep(leader, leader, step_cost)))
-        return gap - max(shift, 0) / 2, doubt
+        gap = arm.cost - self._leader.cost - max(shift, 0) / 2
+        if self.yardstick.meshes and arm.nearest and not arm.trials:
+            # The guesses are for a mesh that stays. Where it does not, a quick set-up counts.
+            guess = arm.cost - arm.nearest.cost
+            mine, theirs = (
+                self.yardstick.remeshing(a.candidate, step_cost) for a in (arm, arm.nearest)
+            )
+            gap += (
+                log((exp(min(guess, 50)) * step_cost + mine + TINY) / (step_cost + theirs)) - guess
+            )
+        return gap, doubt
 
     def _best_applicant(self, step_cost: float) -> tuple[Estimate | None, float, float]:
         """The arm most worth admitting, its expected gain over its price, and that price."""
         level, horizon = self._level(), max(self.steps, self.settings.horizon) * step_cost
         best: tuple[Estimate | None, float, float] = (None, 1.0, 0.0)
+        solving = self.yardstick.step_cost()
         for arm in self.arms.values():
             if arm is self._leader or not arm.usable:
                 continue
@@ -151,7 +155,7 @@ class BudgetedLearner(Learner):
                 arm.admitted = abs(level - arm.level) < self.settings.surprise
             if arm.admitted:
                 continue
-            gap, doubt = self._belief(arm, level, step_cost)
+            gap, doubt = self._belief(arm, level, solving)
             gain = expected_excess(-gap, doubt) * horizon
             if arm.name == self.fallback and self.steps >= (
                 4 * arm.step * bool(arm.trials) or BASELINE_STEP
@@ -185,7 +189,9 @@ class BudgetedLearner(Learner):
                 self._drawn[arm] = weight
 
     def _length(self, arm: Estimate) -> int:
-        return self.settings.block + max(arm.candidate.warmup - self._leader.candidate.warmup, 0)
+        long_shot = arm.cost - self._leader.cost > self.settings.dismissal
+        warmup = max(arm.candidate.warmup - self._leader.candidate.warmup, 0)
+        return warmup + (1 if long_shot else self.settings.block)
 
     def _price(self, arm: Estimate, gap: float, doubt: float, step_cost: float) -> float:
         """Seconds that a trial is expected to lose."""
@@ -193,10 +199,13 @@ class BudgetedLearner(Learner):
         price = self.settings.fee + step_cost * min(self._length(arm) * excess, self._cap())
         if not arm.candidate.setup or arm.candidate.setup != self._leader.candidate.setup:
             price += self.yardstick.setup_seconds(arm.candidate, step_cost)
+            price -= self.yardstick.remeshing(arm.candidate, step_cost)  # that is in `gap`
         return price
 
     def _start(self, arm: Estimate, probability: float, step_cost: float, balance: float) -> Block:
-        cap = self._cap() * step_cost / self.yardstick.work
+        # The cap is on iterating, which an arm with a quicker set-up can afford more of.
+        solving = self.yardstick.step_cost()
+        cap = (self._cap() * solving + step_cost - solving) / self.yardstick.work
         setup = self.yardstick.setup_seconds(arm.candidate, step_cost)
         setup_cap = max(SETUP_CAP_STEPS * step_cost, 3 * setup, balance)
         block = Block(self._ticket(), arm.name, self._length(arm), probability, cap, setup_cap)
@@ -232,7 +241,8 @@ class BudgetedLearner(Learner):
             return
         # On a mesh that keeps changing a history never fills, and that is then its true cost.
         self._warming = self._warming + 1 if outcome.warming else 0
-        warming, rate = 0 < self._warming <= leader.warmup, rate_of(outcome, leader)
+        warming = 0 < self._warming <= leader.warmup and self.yardstick.meshes < 0.9
+        rate = rate_of(outcome, leader)
         if not warming:
             self.yardstick.add(rate, outcome.work)
         self._failures += 0.1 * (outcome.failed - self._failures)
@@ -271,6 +281,8 @@ class BudgetedLearner(Learner):
         rates = trial.rates()
         cost = typical(rates) * work
         cost += self.yardstick.upkeep(arm.candidate, leader.candidate, step_cost, fresh)
+        if outcomes[-1].first_setup and not arm.candidate.setup:
+            cost += self.yardstick.remeshing(arm.candidate, step_cost)
         gap = min(max(log(cost / (step_cost + upkeep)), -LARGEST_GAP), LARGEST_GAP)
         if outcomes[-1].failed:
             gap, noise = max(gap, log(2)), noise + FAILURE_NOISE

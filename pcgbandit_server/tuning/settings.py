@@ -10,7 +10,7 @@ class Settings(NamedTuple):
     credit: float = 2.0
     share: float = 0.008
     boost: float = 0.25
-    loan: float = 0.5  # steps of debt for each time that a trial should repay its price
+    loan: float = 0.3  # steps of debt for each time that a trial should repay its price
     fee: float = 5e-4  # seconds that planning and judging one trial cost
     horizon: int = 200  # steps that a run is assumed to go on for, at least
 
@@ -20,7 +20,7 @@ class Settings(NamedTuple):
     cap: float = 3.0  # times the leader's seconds
     cautious_cap: float = 1.6  # while the leader is the user's own solver
 
-    loss_range: float = 1.0  # the log cost that Tsallis-INF sees as a loss of 1
+    loss_range: float = 0.8  # the log cost that Tsallis-INF sees as a loss of 1
     memory: int = 300  # steps
     dismissal: float = 0.5  # an arm this far behind the leader is no longer drawn
     certainty: float = 0.1  # an arm whose cost is more in doubt than this applies again

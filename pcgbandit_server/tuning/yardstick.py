@@ -1,6 +1,6 @@
 """The leader's recent steps, against which a trial is measured, and what set-ups cost to keep."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable
 from math import log, sqrt
 
@@ -25,14 +25,6 @@ def rate_of(outcome: Outcome, candidate: Candidate) -> float:
     return (outcome.solve + rebuilt + TINY) / outcome.work
 
 
-class Rebuilds:
-    """Fading sums for one set-up."""
-
-    def __init__(self) -> None:
-        self.steps = self.seconds = 0.0
-        self.forced = 0.0  # those of the seconds that a new mesh caused, and not age
-
-
 class Yardstick:
     """Tracks the leader's rate and its noise, and each kept set-up's cost and upkeep."""
 
@@ -43,7 +35,10 @@ class Yardstick:
         self.noise = 0.08  # of one step's log rate
         self.first_setup: float | None = None  # seconds
         self.setups: dict[str, float] = {}  # seconds for one build
-        self.rebuilds: defaultdict[str, Rebuilds] = defaultdict(Rebuilds)
+        # Fading sums: by set-up, its steps and the seconds of rebuilds for age; and over all kept
+        # set-ups, the steps and the new meshes, each of which forces a build.
+        self.rebuilds: dict[str, tuple[float, float]] = {}
+        self.steps = self.meshes = 0.0
 
     def add(self, rate: float, work: float) -> None:
         """Take in a step of the leader."""
@@ -68,10 +63,12 @@ class Yardstick:
             known = self.setups.get(candidate.setup, outcome.setup)
             self.setups[candidate.setup] = (known + min(outcome.setup, 2 * known)) / 2
         if not on_arrival:
-            sums, fade = self.rebuilds[candidate.setup], self.life / (self.life + outcome.steps)
-            sums.steps = fade * sums.steps + outcome.steps
-            sums.seconds = fade * sums.seconds + outcome.setup
-            sums.forced = fade * sums.forced + outcome.setup * outcome.first_setup
+            fade = self.life / (self.life + outcome.steps)
+            steps, seconds = self.rebuilds.get(candidate.setup, (0.0, 0.0))
+            aged = 0.0 if outcome.first_setup else outcome.setup
+            self.rebuilds[candidate.setup] = fade * steps + outcome.steps, fade * seconds + aged
+            self.steps = fade * self.steps + outcome.steps
+            self.meshes = fade * self.meshes + outcome.first_setup
 
     def setup_seconds(self, candidate: Candidate, step_cost: float) -> float:
         """What one build of this arm's set-up takes, or is guessed to."""
@@ -79,28 +76,29 @@ class Yardstick:
             return self.setups[candidate.setup]
         return candidate.setup_cost * (self.first_setup or SETUP_STEPS * step_cost)
 
-    def _seen(self, candidate: Candidate, guess: float) -> float:
-        sums = self.rebuilds[candidate.setup]
-        return (sums.seconds + PRIOR_STEPS * guess) / (sums.steps + PRIOR_STEPS)
+    def remeshing(self, arm: Candidate, step_cost: float) -> float:
+        """Seconds a step that changes of the mesh cost this arm in set-ups."""
+        return self.setup_seconds(arm, step_cost) * self.meshes / (self.steps + 0.5)
+
+    def _ageing(self, arm: Candidate, guess: float) -> float:
+        steps, seconds = self.rebuilds.get(arm.setup, (0.0, 0.0))
+        return (seconds + PRIOR_STEPS * guess) / (steps + PRIOR_STEPS)
 
     def upkeep(
         self, arm: Candidate, leader: Candidate, step_cost: float, fresh: bool = False
     ) -> float:
-        """Seconds a step that `arm`'s set-up would cost in the long run.
+        """Seconds a step that `arm`'s kept set-up would cost in the long run.
 
         `fresh` adds what a set-up will lose as it ages, for an arm that was timed on a new one.
         """
         if not arm.setup:
             return 0.0
-        mine, theirs = self.setup_seconds(arm, step_cost), self.setup_seconds(leader, step_cost)
-        if arm.setup == leader.setup or not leader.setup:
-            return self._seen(arm, mine / self.life)
-        sums, ratio = self.rebuilds[leader.setup], mine / (theirs + TINY)
-        forced = sums.forced / (sums.steps + TINY)
-        ageing = mine / self.life
-        if not arm.traits.keys().isdisjoint(leader.traits):
+        mine, other = self.setup_seconds(arm, step_cost), arm.setup != leader.setup
+        guess = mine / self.life
+        if other and leader.setup and not arm.traits.keys().isdisjoint(leader.traits):
             # Relatives age alike. A set-up is rebuilt when the time lost to its age equals its
             # cost, so its life grows as the root of that cost, and so does its upkeep.
-            ageing = max(self._seen(leader, theirs / self.life) - forced, 0) * sqrt(ratio)
-        upkeep = self._seen(arm, forced * ratio + ageing)
-        return upkeep + fresh * min(ageing, upkeep)
+            theirs = self.setup_seconds(leader, step_cost) + TINY
+            guess = self._ageing(leader, theirs / self.life) * sqrt(mine / theirs)
+        ageing = self._ageing(arm, guess)
+        return self.remeshing(arm, step_cost) + ageing + (fresh and other) * min(guess, ageing)

@@ -12,6 +12,7 @@ from benchmarks.replay.trace import synthetic
 from pcgbandit_server.tuning.budgeted import BudgetedLearner
 from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS, SYMMETRIC_ARMS
 from pcgbandit_server.tuning.learner import Candidate, Outcome, projected_cost
+from pcgbandit_server.tuning.priors import Statistics, candidates
 
 EVERY_ARM = [*(arm.name for arm in SYMMETRIC_ARMS), "own"]
 BUILTIN = FAST_ARMS[0].name
@@ -122,16 +123,18 @@ def test_a_failing_leader_hands_over_to_the_safe_arm():
     assert learner.leader == "c"
 
 
-def test_a_quick_set_up_wins_on_a_mesh_that_changes_at_every_step():
-    costs = {"thorough": (0.01, 0.04), "quick": (0.013, 0.018)}
-    arms = [Candidate("thorough", 1, {}, "a", 1, 5), Candidate("quick", 1.3, {}, "b", 0.45, 5)]
-    learner = BudgetedLearner(arms, 0)
-    for _ in range(40):
+def test_a_quick_set_up_is_taken_at_once_on_a_mesh_that_changes_at_every_step():
+    arms = [ARMS[name] for name in EVERY_ARM]
+    learner, total = BudgetedLearner(candidates(arms, Statistics(), 1, True, "GAMG"), 0), 0.0
+    for _ in range(30):
         block = learner.choose()
-        solve, setup = costs[block.arm]
-        flags = {"first_setup": True, "warming": True}
+        config = ARMS[block.arm].config
+        costs = {"smoothed": (0.02, 0.1), "plain": (0.026, 0.045)}
+        solve, setup = costs.get(config.get("prolongator"), (0.09, 0.04))
+        flags = {"first_setup": True, "warming": bool(config.get("history"))}
         learner.observe(Outcome(block.arm, block.ticket, 4, solve, setup, solve + setup, **flags))
-    assert learner.leader == "quick"
+        total += solve + setup
+    assert ARMS[learner.leader].config["prolongator"] == "plain" and total < 1.2 * 30 * 0.071
 
 
 def test_a_capped_arm_is_charged_by_its_rate_of_convergence():
