@@ -11,7 +11,9 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam import controls, layout
 from pcgbandit_server.foam.editing import read_dictionary
 
-RESULTS = re.compile(r"log(\..*)?|processors?\d+(_.*)?|postProcessing|dynamicCode|VTK|\.git")
+RESULTS = re.compile(
+    r"log(\..*)?|.*\.log|processors?\d+(_.*)?|postProcessing|dynamicCode|VTK|\.git"
+)
 
 
 def require_empty(folder: Path) -> None:

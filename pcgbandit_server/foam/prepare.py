@@ -1,7 +1,6 @@
 """Makes a copy of a case that is ready for its solver: edited, meshed and decomposed."""
 
 import math
-import re
 import shutil
 import sys
 from collections.abc import Mapping
@@ -9,13 +8,14 @@ from pathlib import Path
 
 from pcgbandit_server.bundled_files import bundled
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import controls, layout, parallel, resolution, scripts
+from pcgbandit_server.foam import controls, layout, parallel, scripts
 from pcgbandit_server.foam.copying import copy_case, require_empty
 from pcgbandit_server.foam.editing import enable, set_entries
 from pcgbandit_server.foam.install import Installation
 from pcgbandit_server.foam.process import execute
 from pcgbandit_server.foam.progress import Progress
 from pcgbandit_server.foam.recipes import Recipe, find_recipe
+from pcgbandit_server.foam.scalability import require_scalable
 
 
 def prepare(
@@ -38,7 +38,7 @@ def prepare(
     `keys` are added to each switched entry, and `limit` is in seconds for each meshing command.
     """
     recipe, progress = find_recipe(foam, source), progress or Progress()
-    factor = copy(recipe, folder, end_time, resolution, progress)
+    factor = copy(foam, recipe, folder, end_time, resolution, progress)
     with (
         progress.follow("Meshing", folder) as tick,
         scripts.stand_ins(foam.environment, factor) as ours,
@@ -64,7 +64,12 @@ def prepare(
 
 
 def copy(
-    recipe: Recipe, folder: Path, end_time: float | None, factor: float | None, progress: Progress
+    foam: Installation,
+    recipe: Recipe,
+    folder: Path,
+    end_time: float | None,
+    factor: float | None,
+    progress: Progress,
 ) -> float:
     """Copy and edit the case, and return the factor by which its blockMesh must be scaled."""
     factor = recipe.resolution if factor is None else factor
@@ -83,30 +88,11 @@ def copy(
     if recipe.note:
         progress.note(recipe.note)
     if factor != 1 and not recipe.bundled:
-        _require_scalable(folder)
+        require_scalable(foam, folder)
     for case in layout.cases_in(folder):
         if step := controls.shrink_time_step(case, factor / recipe.resolution):
             progress.note(f"The fixed time step is now {step:g}, to keep the Courant number.")
     return factor
-
-
-def _require_scalable(folder: Path) -> None:
-    if (folder / "Allrun").exists():
-        script = scripts.script_text(folder)
-    else:
-        script = "blockMesh" * any(folder.glob("*/**/blockMeshDict"))
-        # Only a script could say what was done to the mesh after blockMesh.
-        for name in ("snappyHexMesh", "extrudeMesh", "topoSet", "createPatch", "createBaffles"):
-            if (folder / f"system/{name}Dict").exists():
-                raise resolution.refuse(f"no Allrun says how {name} takes part in the meshing")
-    resolution.require_scalable(folder, script)
-    if "blockMesh" in script and not (folder / "system/setFieldsDict").exists():
-        templates = list(folder.glob("0.orig/*")) if "restore0Dir" in script else []
-        for file in templates or [file for time in layout.times(folder) for file in time.iterdir()]:
-            if file.is_file() and re.search(
-                rb"\bnonuniform\s+List<\w+>\s*[1-9]", file.read_bytes()
-            ):
-                raise resolution.refuse(f"{file.relative_to(folder)} has a value for each old cell")
 
 
 def _usual_steps(case: Path, factor: float) -> list[list[str]]:
@@ -118,5 +104,4 @@ def _usual_steps(case: Path, factor: float) -> list[list[str]]:
             "The case has no mesh, and no Allrun that says how to make one. Mesh it first; "
             "if its mesh is only in processor folders, run `reconstructParMesh -constant`."
         )
-    shutil.rmtree(case / "constant/polyMesh/sets", ignore_errors=True)
     return [["blockMesh"]] + [["setFields"]] * (case / "system/setFieldsDict").exists()

@@ -1,8 +1,6 @@
 """Runs one command in a case through PyFoam, and can stop all that it started."""
 
 import contextlib
-import io
-import logging
 import math
 import os
 import re
@@ -15,24 +13,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from PyFoam.Basics.LineReader import LineReader
-from PyFoam.Execution.BasicRunner import BasicRunner
-from PyFoam.Infrastructure import Logging
-from PyFoam.RunDictionary.SolutionDirectory import NoTouchSolutionDirectory
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.logs import tail
+from pcgbandit_server.foam.pyfoam import Runner
 
 TICK_SECONDS = 0.2
-GRACE_SECONDS = 5.0
 # Standard input is a pipe from this process: if we are killed, it closes and the command ends too.
 GUARD = 'exec 3<&0; ( (read _ <&3; kill -TERM 0) >/dev/null 2>&1 & ); exec "$@" </dev/null 3<&-'
-
-# Otherwise PyFoam keeps a journal in ~/.pyFoam, and fails where that is read-only.
-Logging._definedLoggers.append("general")
-logging.getLogger("general").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -59,59 +47,6 @@ class Outcome:
         raise UserError(f"{self.name} {how}. {tail(self.log)}")
 
 
-class _BufferedReader(LineReader):
-    """PyFoam's own reads a byte at a time, which slows the solver, and gives up on non-UTF-8."""
-
-    text: io.TextIOWrapper | None = None
-
-    def read_and_interrupt(self, fh: Any) -> tuple[bool, bool]:
-        self.text = self.text or io.TextIOWrapper(io.BufferedReader(fh), "utf-8", "replace")
-        return super().read_and_interrupt(self.text)
-
-
-class _Runner(BasicRunner):
-    def __init__(self, shell_line: str, folder: Path, log: Path) -> None:
-        self.folder = folder
-        super().__init__([shell_line], silent=True, server=False, writeState=False, logname="-")
-        self.dir, self.logFile = str(folder), str(log)
-        self.run.reader = _BufferedReader(stripAllSpaces=False)
-        self.run.daemon = True  # It lingers for two seconds after the process has ended.
-        self.run.isLinux = False  # Turns off a memory watch that prints when a process ends.
-        self.failure: Exception | None = None
-        # Not Thread.join: after a Ctrl-C there, Python takes the thread for dead (bpo-45274).
-        self.output_closed = threading.Event()
-
-    def getSolutionDirectory(self, archive: None = None) -> NoTouchSolutionDirectory:
-        return NoTouchSolutionDirectory(str(self.folder))
-
-    def follow(self) -> None:
-        try:
-            self.start()
-        except Exception as error:  # Such as a full disk. The caller's thread raises it.
-            self.failure = error
-        self.output_closed.set()
-
-    def signal_group(self, number: int) -> bool:
-        """Whether any process of the command was there to take the signal."""
-        try:
-            os.killpg(self.run.run.pid, number)
-        except (AttributeError, ProcessLookupError):
-            return False
-        return True
-
-    def stop(self) -> None:
-        """Ask once, so that mpirun can end its ranks, which are in groups of their own."""
-        deadline = time.monotonic() + GRACE_SECONDS
-        number = int(signal.SIGTERM)
-        while time.monotonic() < deadline:
-            if self.signal_group(number):
-                number = 0
-            elif self.output_closed.is_set():
-                return
-            time.sleep(0.01)
-        self.signal_group(signal.SIGKILL)
-
-
 def execute(
     command: Sequence[str],
     folder: Path,
@@ -131,7 +66,7 @@ def execute(
     changed = [f"{key}={new}" for key, new in environment.items() if os.environ.get(key) != new]
     words = shlex.join(["setsid", "sh", "-c", GUARD, "sh", "env", *removed, *changed, *command])
     with plain_path(folder) as path:
-        runner = _Runner(f"cd {shlex.quote(str(path))} && exec {words}", folder, log)
+        runner = Runner(f"cd {shlex.quote(str(path))} && exec {words}", folder, log)
         start, finished = time.perf_counter(), False
         try:
             # In a thread of its own PyFoam never sees a Ctrl-C, which it would swallow.
@@ -143,7 +78,7 @@ def execute(
     return Outcome(name, log, runner.run.run.wait(), seconds, timed_out=not finished)
 
 
-def _wait(runner: _Runner, deadline: float, tick: Callable[[], None] | None) -> bool:
+def _wait(runner: Runner, deadline: float, tick: Callable[[], None] | None) -> bool:
     """Whether the command ended in time. PyFoam calls a failure OK, so ask the process itself."""
     while time.perf_counter() < deadline:
         if runner.output_closed.wait(TICK_SECONDS):

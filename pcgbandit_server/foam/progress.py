@@ -5,11 +5,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import rich.progress
-from PyFoam.Execution.BasicRunner import BasicRunnerCheck
 from rich.console import Console
 
 from pcgbandit_server.foam import controls, layout
 from pcgbandit_server.foam.logs import end_of
+from pcgbandit_server.foam.pyfoam import latest_time
 
 Tick = Callable[[], None]
 
@@ -31,16 +31,16 @@ class ProgressBar(Progress):
 
     def __init__(self) -> None:
         self.console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-        self.parser = BasicRunnerCheck()
 
     def note(self, text: str) -> None:
         self.console.print(text)
 
     @contextmanager
     def follow(self, title: str, folder: Path, solving: bool = False) -> Iterator[Tick | None]:
-        start, end = 0.0, None
+        solver, start, end = None, 0.0, None
         if solving and layout.is_case(folder):
-            start, end = controls.start_time(folder), controls.number(folder, "endTime")
+            solver, start = layout.application(folder), controls.start_time(folder)
+            end = controls.number(folder, "endTime") if controls.stops_at_end_time(folder) else None
         bar = rich.progress.Progress(
             rich.progress.TextColumn("{task.description:<24}", markup=False),
             rich.progress.BarColumn(),
@@ -55,9 +55,10 @@ class ProgressBar(Progress):
 
         def tick() -> None:
             nonlocal tenths
-            state, time = self._latest(folder)
+            state, time = _latest(folder, solver)
+            state = state if time is None else f"time {time:.4g}"
             if time is not None and end is not None and end > start:
-                done, state = (time - start) / (end - start), f"time {time:.4g} of {end:g}"
+                done, state = (time - start) / (end - start), f"{state} of {end:g}"
                 bar.update(task, total=1, completed=min(done, 0.999))
                 if bar.disable and tenths < int(10 * done) < 10:
                     tenths = int(10 * done)
@@ -72,12 +73,12 @@ class ProgressBar(Progress):
             yield tick
             bar.update(task, total=1, completed=1, state="")
 
-    def _latest(self, folder: Path) -> tuple[str, float | None]:
-        """The command whose log was written last, and the simulated time that it has reached."""
-        with suppress(OSError, ValueError):  # There is no log yet, or a script has moved it.
-            logs = (log for log in folder.glob("log.*") if "Allrun" not in log.name)
-            log = max(logs, key=lambda log: log.stat().st_mtime_ns)
-            name = log.name.removeprefix("log.")
-            lines = reversed(end_of(log).splitlines()[:-1]) if "Foam" in name else ()
-            return name, next((t for t in map(self.parser.getTime, lines) if t is not None), None)
-        return "", None
+
+def _latest(folder: Path, solver: str | None) -> tuple[str, float | None]:
+    """The command whose log was written last and, if it is the solver, its simulated time."""
+    with suppress(OSError, ValueError):  # There is no log yet, or a script has moved it.
+        logs = (log for log in folder.glob("log.*") if "Allrun" not in log.name)
+        log = max(logs, key=lambda log: log.stat().st_mtime_ns)
+        name = log.name.split(".")[1]
+        return name, latest_time(end_of(log)) if name == solver else None
+    return "", None

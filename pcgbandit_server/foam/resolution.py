@@ -18,11 +18,6 @@ Counts = tuple[int, ...]
 
 MAX_CELLS = 2**31 - 1
 _BLOCK = re.compile(r"(\bhex\s*\([^()]*\)[^()]*)\(\s*(\d+)\s+(\d+)\s+(\d+)\s*\)")
-_OTHER_MESHERS = re.compile(
-    r"^[^#\n]*\b(?!chemkin)(\w+ToFoam|(extrude|foamy|PDRblock|cartesian)\w*Mesh)\b",
-    re.MULTILINE,
-)
-_BY_NUMBER = re.compile(r"\blabelTo(Cell|Face|Point)\b")
 
 
 def refuse(reason: str) -> UserError:
@@ -30,17 +25,6 @@ def refuse(reason: str) -> UserError:
         f"--resolution cannot be applied in full: {reason}. "
         "Refine the mesh in the case itself, and leave the option out."
     )
-
-
-def require_scalable(folder: Path, script: str) -> None:
-    """Refuse a case in which more than blockMesh sets the cells, given the text of its scripts."""
-    if not re.search(r"^[^#\n]*\bblockMesh\b", script, re.MULTILINE):
-        raise refuse("the case does not make its mesh with blockMesh")
-    if other := _OTHER_MESHERS.search(script):
-        raise refuse(f"{other[1]} also makes cells")
-    for file in folder.rglob("system/**/*Dict*"):
-        if file.is_file() and _BY_NUMBER.search(file.read_text(errors="replace")):
-            raise refuse(f"{file.relative_to(folder)} picks parts of the mesh by their numbers")
 
 
 def scale_blocks(blocks: str, factor: float) -> tuple[str, int]:

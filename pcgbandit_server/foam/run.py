@@ -104,7 +104,7 @@ def claimed(output: Path, recipe: Recipe) -> Iterator[None]:
 def _run_allrun(
     foam: Installation, recipe: Recipe, output: Path, options: Options, progress: Progress
 ) -> None:
-    factor = prepare.copy(recipe, output, options.end_time, options.resolution, progress)
+    factor = prepare.copy(foam, recipe, output, options.end_time, options.resolution, progress)
     refusals, cases = [], layout.cases_in(output)
     for case in cases:
         try:

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -80,7 +81,7 @@ def stand_ins(environment: Mapping[str, str], factor: float) -> Iterator[StandIn
 
 def script_text(folder: Path) -> str:
     """Allrun, and those of the case's other scripts that it leads to."""
-    text, others = "", {file for file in folder.rglob("All*") if file.is_file()}
+    text, others = "", set(_scripts(folder))
     called = {folder / "Allrun"} & others
     while called:
         text += "".join(file.read_text(errors="replace") for file in called)
@@ -95,6 +96,8 @@ def run_allrun(
     """Run all of Allrun. It exits with 0 whatever happens to its steps, so read their logs."""
     outcome = _allrun(folder, ours, limit, tick)
     _check_logs(folder, solvers_in(folder), outcome)
+    if "FOAM FATAL" in end_of(outcome.log):  # From a step that has no log of its own.
+        raise UserError(f"A step of Allrun failed. {tail(outcome.log)}")
     return outcome.check()
 
 
@@ -131,22 +134,30 @@ def solvers_in(folder: Path) -> set[str]:
     return set(re.findall(r"^\s*application\s+(\w*Foam)\s*;", text, re.MULTILINE))
 
 
+def _scripts(folder: Path) -> Iterator[Path]:
+    for file in filter(Path.is_file, folder.rglob("All*")):
+        with file.open("rb") as stream:
+            marked = stream.read(5).removeprefix(BOM_UTF8).startswith(b"#!")
+        if marked or file.name.startswith("Allrun"):
+            yield file
+
+
 def _allrun(
     folder: Path, ours: StandIns, limit: float | None, tick: Callable[[], None] | None
 ) -> Outcome:
-    for script in folder.rglob("All*"):  # A zip file or a Windows editor will have changed these.
-        if script.is_file():
-            script.write_bytes(script.read_bytes().replace(b"\r\n", b"\n"))
-            script.chmod(script.stat().st_mode | 0o100)
+    for script in _scripts(folder):  # Undo what a zip file or a Windows editor does to them.
+        script.write_bytes(script.read_bytes().removeprefix(BOM_UTF8).replace(b"\r\n", b"\n"))
+        script.chmod(script.stat().st_mode | 0o100)
     return execute(["./Allrun"], folder, ours.environment, limit=limit, tick=tick)
 
 
 def _check_logs(folder: Path, solvers: set[str], outcome: Outcome) -> None:
     if outcome.timed_out:
         outcome.check()
-    logs = [log for log in folder.rglob("log.*") if log.is_file() and log != outcome.log]
+    logs = [*folder.rglob("log.*"), *folder.rglob("log"), *folder.rglob("*.log")]
+    logs = [log for log in logs if log.is_file() and log != outcome.log]
     for log in sorted(logs, key=lambda log: log.stat().st_mtime_ns):
-        step, text = log.name.split(".")[1], end_of(log)
+        step, text = log.name.removeprefix("log.").split(".")[0], end_of(log)
         unfinished = step in solvers and not re.search(r"^End\b", text, re.MULTILINE)
         if unfinished or FAILURE.search(text):
             raise UserError(f"{step} failed. {tail(log)}")

@@ -86,7 +86,10 @@ def test_run_on_two_ranks_reconstructs(pcgbandit, tmp_path):
 def test_run_follows_a_whole_allrun_from_windows(pcgbandit, cavity, tmp_path, allrun):
     set_entries(cavity / "system/decomposeParDict", TWO_PARTS)
     allrun(cavity, "runApplication blockMesh", *PARALLEL, "touch finished")
-    (cavity / "Allrun").write_bytes((cavity / "Allrun").read_bytes().replace(b"\n", b"\r\n"))
+    (cavity / "Allrun").write_bytes(
+        b"\xef\xbb\xbf" + (cavity / "Allrun").read_bytes().replace(b"\n", b"\r\n")
+    )
+    (cavity / "constant/AllParts.stl").write_bytes(b"\0\r\n")
     (cavity / "Allrun").chmod(0o644)
     case = cavity.rename(tmp_path / "ma cavité")
     before = snapshot(case)
@@ -94,6 +97,7 @@ def test_run_follows_a_whole_allrun_from_windows(pcgbandit, cavity, tmp_path, al
     output = tmp_path / "runs/ma cavité"
     assert snapshot(case) == before
     assert (output / "finished").exists()
+    assert (output / "constant/AllParts.stl").read_bytes() == b"\0\r\n"
     assert "nCells: 1600" in (output / "log.blockMesh").read_text()
     assert report.load(output).runs[0].end_time == pytest.approx(0.02)
 
@@ -117,6 +121,12 @@ def test_compare_measures_both_and_leaves_the_original(pcgbandit, cavity, tmp_pa
     assert all(sum(stored["steps"][side]) < stored["runSeconds"][side] for side in stored["steps"])
     assert {each["field"] for each in stored["differences"] if each["relative"] < 1e-3} == {*"Up"}
     assert report.load(ours).saving.measured
+
+
+def test_progress_is_plain_without_a_terminal(pcgbandit):
+    environment = {key: value for key, value in os.environ.items() if key != "TERM"}
+    said = pcgbandit("run", "hartmann", "--end-time", 0.05, env=environment).stderr
+    assert re.fullmatch(r"Meshing\nmhdFoam\n(  time \S+ of 0.05\n)*", said)
 
 
 def test_an_unknown_case_suggests_the_nearest(pcgbandit, tmp_path):

@@ -110,6 +110,14 @@ def test_a_resolution_that_would_apply_in_part_is_refused(stock, cavity, tmp_pat
         prepare(stock, cavity, tmp_path / "3", resolution=2)
 
 
+def test_a_meshed_case_is_scaled_only_if_blockmesh_made_that_mesh(stock, cavity, tmp_path):
+    execute(["blockMesh"], cavity, stock.environment).check()
+    assert cells(prepare(stock, cavity, tmp_path / "1", resolution=0.5, enabled=False)) == 100
+    execute(["transformPoints", "-scale", "2"], cavity, stock.environment).check()
+    with pytest.raises(UserError, match="not the one that blockMesh makes"):
+        prepare(stock, cavity, tmp_path / "2", resolution=0.5)
+
+
 def test_a_finer_mesh_keeps_its_courant_number_and_follows_macros(stock, cavity, tmp_path):
     dictionary = cavity / "system/blockMeshDict"
     text = dictionary.read_text().replace("(20 20 1)", "($n $n 1)")
