@@ -87,6 +87,20 @@ Csr multiply(const Csr& a, const Csr& b) {
     return c;
 }
 
+void mapColumns(Csr& a, const Csr& b) {
+    Index count = 0;
+    for (Index i = 0, k = 0; i < a.rows(); a.start[++i] = count) {
+        for (const Index end = a.start[i + 1]; k < end; ++k) {
+            const Index m = b.start[a.column[k]];
+            if (m == b.start[a.column[k] + 1]) continue;
+            a.value[count] = a.value[k] * b.value[m];
+            a.column[count++] = b.column[m];
+        }
+    }
+    a.columns = b.columns;
+    a.ghosts = b.ghosts;
+}
+
 Csr transpose(const Csr& a, const Partition& rows) {
     Csr t;
     t.columns = rows;

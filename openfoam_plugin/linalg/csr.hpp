@@ -33,6 +33,9 @@ struct Csr {
 // a times b, where b has a row for each of a's columns, ghosts included. Local.
 Csr multiply(const Csr& a, const Csr& b);
 
+// The same in place, for a b with at most one entry in a row. Repeated columns are not added up.
+void mapColumns(Csr& a, const Csr& b);
+
 // Local: the result has a row for each of a's columns, ghosts included, and its rows are sorted.
 Csr transpose(const Csr& a, const Partition& rows);
 

@@ -36,6 +36,18 @@ inline double total(V v) {
     return sum;
 }
 
+template <class I>
+inline Index lowest(I v) {
+    if constexpr (sizeof v == 2 * sizeof(Index)) {
+        return v[0] < v[1] ? v[0] : v[1];
+    } else {
+        using Half = typename Register<Index, sizeof v / sizeof(Index) / 2>::type;
+        const auto* halves = reinterpret_cast<const char*>(&v);
+        const Half a = load<Half>(halves), b = load<Half>(halves + sizeof(Half));
+        return lowest(a < b ? a : b);
+    }
+}
+
 // Isa gives `lanes` and `window(x, pick)`, which returns x[pick[i]] for picks below 2 * lanes.
 template <class Isa>
 struct Loops {
@@ -43,15 +55,57 @@ struct Loops {
     using V = typename Register<float, L>::type;
     using D = typename Register<double, L / 2>::type;
 
-    static V gather(const float* x, const Index* c) {
+    using I = typename Register<Index, L>::type;
+
+    template <class R = V, class T, class Places>
+    static R gather(const T* x, const Places& c) {
+        const auto at = [&](int lane) { return decltype(+R{}[0])(x[c[lane]]); };
         if constexpr (L == 16) {
-            return V{x[c[0]], x[c[1]], x[c[2]],  x[c[3]],  x[c[4]],  x[c[5]],  x[c[6]],  x[c[7]],
-                     x[c[8]], x[c[9]], x[c[10]], x[c[11]], x[c[12]], x[c[13]], x[c[14]], x[c[15]]};
+            return R{at(0), at(1), at(2),  at(3),  at(4),  at(5),  at(6),  at(7),
+                     at(8), at(9), at(10), at(11), at(12), at(13), at(14), at(15)};
         } else if constexpr (L == 8) {
-            return V{x[c[0]], x[c[1]], x[c[2]], x[c[3]], x[c[4]], x[c[5]], x[c[6]], x[c[7]]};
+            return R{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
         } else {
-            return V{x[c[0]], x[c[1]], x[c[2]], x[c[3]]};
+            return R{at(0), at(1), at(2), at(3)};
         }
+    }
+
+    // A slot starts at the lowest key still left, and every row whose next key is within reach of
+    // that gives its entry.
+    static Index deal(const SliceRows& rows, Layout layout, Index most, Index* bases,
+                      Index* entries) {
+        constexpr Index none = 0x7fffffff;
+        const I end = load<I>(rows.end);
+        I next = load<I>(rows.first), shift{};
+        for (int lane = 0; lane < L && layout == Layout::diagonal; ++lane) shift[lane] = lane;
+        const Index reach = layout == Layout::diagonal ? 1 : 2 * L;
+        for (Index slots = 0;; ++slots, entries += L) {
+            const I live = next < end;
+            I gives = live;
+            Index base = 0;
+            if (layout != Layout::gather) {
+                const I key = live ? gather<I>(rows.column, next & live) - shift : none;
+                base = lowest(key);
+                gives &= key - reach < base;
+            }
+            if (lowest(gives) == 0) return slots;
+            if (slots == most) return -1;
+            bases[slots] = base;
+            store(entries, next | ~gives);
+            next -= gives;
+        }
+    }
+
+    static void fillSlot(const SliceRows& rows, Index base, const Index* entries, float* values,
+                         std::uint8_t* picks, Index* columns) {
+        const I used = load<I>(entries) >= 0, places = load<I>(entries) & used;
+        store(values, used ? gather(rows.value, places) : V{});
+        if (!picks && !columns) return;
+        const I column = used ? gather<I>(rows.column, places) : base;
+        if (columns) store(columns, column);
+        if (picks)
+            store(picks,
+                  __builtin_convertvector(column - base, typename Register<std::uint8_t, L>::type));
     }
 
     // Calls use(values, x at their columns) for each slot of the slice, and moves m past them.
@@ -284,6 +338,8 @@ struct Loops {
     static constexpr Kernels table{Isa::name,
                                    L,
                                    {1, Isa::windowCost, Isa::gatherCost},
+                                   deal,
+                                   fillSlot,
                                    multiply,
                                    multiplyAdd,
                                    product,

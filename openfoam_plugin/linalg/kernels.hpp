@@ -37,6 +37,12 @@ struct SquareView {
     bool backwards;
 };
 
+// The rows of one slice, as ranges of sorted entries.
+struct SliceRows {
+    const Index *first, *end, *column;
+    const double* value;
+};
+
 // Lengths are whole registers, except where a loop touches the caller's own array.
 template <class T>
 struct VectorKernels {
@@ -56,6 +62,13 @@ struct Kernels {
     Index lanes;
     // Relative cost of a slot in each layout.
     double slotCost[3];
+
+    // Deals a slice's entries into slots, and returns how many it took, or -1 for more than `most`.
+    // Each slot gets a base, and an entry or -1 for each lane.
+    Index (*deal)(const SliceRows&, Layout, Index most, Index* bases, Index* entries);
+    // Writes one dealt slot's values, and its picks or columns unless they are null.
+    void (*fillSlot)(const SliceRows&, Index base, const Index* entries, float* values,
+                     std::uint8_t* picks, Index* columns);
 
     void (*multiply)(const SlicedView&, const float* x, float* y);
     void (*multiplyAdd)(const SlicedView&, const float* x, float* y);

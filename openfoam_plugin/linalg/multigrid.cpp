@@ -144,8 +144,12 @@ bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
     }
 
     fetchGhostRows(comm, halo, p);
-    a = multiply(a, p);
-    buildWork_ += 20.0 * p.entries() + 10.0 * a.entries();
+    if (coarsening.smoothed) {
+        a = multiply(a, p);
+    } else {
+        mapColumns(a, p);
+    }
+    buildWork_ += coarsening.smoothed ? 20.0 * p.entries() + 10.0 * a.entries() : 0;
     a = multiply(r, a);
     collectGhostRows(comm, level.coarseHalo, a);
     a.tidyGhosts();

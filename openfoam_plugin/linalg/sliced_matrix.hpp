@@ -26,8 +26,8 @@ public:
     std::size_t bytes() const { return bytesOf(slices_, values_, bases_, picks_, columns_); }
 
 private:
-    class Dealer;
-    void append(const Csr& a, const Dealer& dealt, Array<Index>* origins);
+    struct Dealt;
+    void append(const SliceRows& rows, const Dealt& dealt, Array<Index>* origins);
 
     std::vector<Slice> slices_;
     Array<float> values_;

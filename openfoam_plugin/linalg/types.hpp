@@ -27,7 +27,7 @@ constexpr Index padded(Index rows) {
 
 template <class... Vectors>
 std::size_t bytesOf(const Vectors&... v) {
-    return (... + (v.capacity() * sizeof(*v.data())));
+    return (... + (v.size() * sizeof(*v.data())));
 }
 
 void* allocateArray(std::size_t bytes);
@@ -64,7 +64,7 @@ public:
     const T* data() const { return values_.data() + widestVector; }
     T& operator[](std::size_t i) { return data()[i]; }
     const T& operator[](std::size_t i) const { return data()[i]; }
-    std::size_t capacity() const { return values_.size(); }
+    std::size_t size() const { return values_.size(); }
 
 private:
     Array<T> values_;
