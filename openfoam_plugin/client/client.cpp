@@ -172,9 +172,10 @@ void Client::record(const SolveRecord& record) {
 }
 
 void Client::converse(double time, double wait, bool last) {
-    // Reports go out between time steps, so that they hold whole ones.
+    // Reports go out and plans come in between time steps, so that both cover whole ones.
     const bool newStep = std::exchange(time_, time) != time;
     if (newStep) urgent_ |= std::exchange(trialEnds_, false);
+    if (!newStep && !urgent_ && !last) return;
     const double deadline = wallSeconds() + wait;
     const auto listen = [&] {
         while (const auto reply =
@@ -182,7 +183,6 @@ void Client::converse(double time, double wait, bool last) {
             apply(*reply, time);
     };
     listen();
-    if (!newStep && !urgent_ && wait == 0) return;
     // A second round repeats the hello for a server that asked for it.
     for (int round = 0; round < (wait > 0 ? 2 : 1); ++round) {
         const Conversation::Turn turn = conversation_->turn(urgent_ || wait > 0);

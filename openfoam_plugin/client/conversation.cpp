@@ -10,6 +10,7 @@ namespace {
 
 constexpr double retrySeconds = 2;
 constexpr int maxRestarts = 2, maxRepliesAtOnce = 8;
+constexpr char silence[] = "does not answer; check that it runs, and its address and keys";
 
 }  // namespace
 
@@ -97,7 +98,7 @@ std::optional<Reply> Conversation::listen(std::size_t streams, double wait) {
             checkServer();
             if (wallSeconds() - silentSince_ > patience) {
                 silent_ = true;
-                complain("does not answer; check that it runs, and its address and keys");
+                complain(silence);
             }
             if (left == 0) break;
         } catch (const std::exception& error) {
@@ -110,8 +111,8 @@ std::optional<Reply> Conversation::listen(std::size_t streams, double wait) {
 }
 
 void Conversation::close() {
-    if (link_ && !answered())
-        complain("does not answer; check that it runs, and its address and keys");
+    // A short run may end before its own server is up.
+    if (link_ && !answered() && (answered_ > 0 || !link_->ownsServer())) complain(silence);
     link_.reset();
 }
 

@@ -76,7 +76,7 @@ void Link::connect() {
     dealer.set(zmq::sockopt::sndhwm, 2);
     dealer.set(zmq::sockopt::rcvhwm, 4);
     dealer.set(zmq::sockopt::maxmsgsize, std::int64_t(wire::maxMessage));
-    if (folder_.empty()) {
+    if (!ownsServer()) {
         secure(address_, keyFile_);
         dealer.set(zmq::sockopt::ipv6, address_.find('[') != address_.npos);
         // Without heartbeats, a cut network is noticed only after many minutes.
@@ -155,7 +155,7 @@ void Link::startServer() {
 
 bool Link::serverEnded() {
     if (process_ > 0 && waitpid(process_, nullptr, WNOHANG) != 0) process_ = -1;
-    return !folder_.empty() && process_ < 0;
+    return ownsServer() && process_ < 0;
 }
 
 void Link::stopServer() {

@@ -20,6 +20,7 @@ public:
     bool send(const std::string& message);
     std::optional<std::string> receive(double waitSeconds);
 
+    bool ownsServer() const { return !folder_.empty(); }
     // Whether the private server has exited
     bool serverEnded();
     void startServer();

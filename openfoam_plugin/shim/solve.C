@@ -22,6 +22,20 @@ float stored(double x) {
     return std::isnan(x) ? 1e37f : float(x > 0 ? std::clamp(x, 1e-37, 1e37) : 0);
 }
 
+// For what is being thrown out of OpenFOAM's code
+Status statusOfException() {
+    try {
+        throw;
+    } catch (const Failure& failure) {
+        return failure.status;
+    } catch (const std::bad_alloc&) {
+        if (UPstream::parRun()) throw;  // The other ranks would wait for ever.
+        return Status::memory;
+    } catch (const std::exception&) {  // It does not take this matrix.
+        return Status::refused;
+    }
+}
+
 }  // namespace
 
 Solve::Solve(Session& session, const lduMatrix::solver& host, const Tolerances& tolerances,
@@ -222,14 +236,15 @@ Outcome Solve::attemptOurs(const Method& method, const Caps& caps) {
         request.borrowed = [&] {
             const dictionary entry = stockEntry(method, dictionary::null);
             thrown.emplace();
-            scope.emplace(host_, entry, false);
+            scope.emplace(host_, entry, false, session_.memoryLimit());
             if (scope->built()) meter_.charge(agglomerationProducts * productWork());
             return stockPreconditioner(host_, entry, component_, productWork());
         };
         try {
             outcome = stream_->equation->workspace->solve(method, request, meter_);
             outcome.firstSetUp |= scope && scope->built();
-        } catch (const std::exception&) {  // OpenFOAM's preconditioner does not work here
+        } catch (...) {
+            outcome.status = statusOfException();
             residual().restore();
             outcome.norm = residual().norm();
         }
@@ -260,7 +275,7 @@ Outcome Solve::attemptStock(const Method& method, const Caps& caps, int maxIter)
     Outcome outcome{Status::refused};
     try {
         const double before = meter_.seconds();
-        const AgglomerationScope scope(host_, entry, own);
+        const AgglomerationScope scope(host_, entry, own, session_.memoryLimit());
         if (scope.built()) meter_.charge(agglomerationProducts * productWork());
         const double setUpSeconds = meter_.seconds() - before;
         const solverPerformance performance = runStock(host_, entry, psi_, source_, component_);
@@ -277,11 +292,8 @@ Outcome Solve::attemptStock(const Method& method, const Caps& caps, int maxIter)
         // A recurrence can drift from the true residual. The user's own solver may do as it likes.
         if (!own && !failed(outcome.status) && norm > 1.001 * allowed + 4 * residual().floor())
             outcome.status = Status::stalled;
-    } catch (const Failure& failure) {
-        outcome.status = failure.status;
-    } catch (const std::bad_alloc&) {
-        outcome.status = Status::memory;
-    } catch (const error&) {  // the solver does not take this matrix
+    } catch (...) {
+        outcome.status = statusOfException();
     }
     if (outcome.status > Status::stalled) {
         residual().restore();

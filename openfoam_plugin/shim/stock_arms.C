@@ -1,11 +1,12 @@
 #include "stock_arms.H"
 
-#include <map>
+#include <list>
 
 #include "GAMGAgglomeration.H"
 #include "polyMesh.H"
 
 #include "controls.H"
+#include "linalg/fault.hpp"
 #include "matrix_view.H"
 
 using namespace Foam;
@@ -15,14 +16,18 @@ namespace {
 
 using Agglomeration = std::unique_ptr<GAMGAgglomeration>;
 
+// Rough bytes for each row: of an agglomeration, and of all that GAMG allocates for a solve
+constexpr double agglomerationBytes = 100, gamgBytes = 300;
+// Idle agglomerations may take this many bytes, and two are kept unless the user's limit is lower.
+constexpr double shelfBytes = 128 << 20;
+
 // The arms' agglomerations, by their settings. OpenFOAM deletes this when the topology changes.
 struct Shelf : MeshObject<polyMesh, TopologicalMeshObject, Shelf> {
     TypeNameNoDebug("PCGBanditAgglomerations");
     explicit Shelf(const polyMesh& mesh)
         : MeshObject<polyMesh, TopologicalMeshObject, Shelf>(mesh) {}
 
-    static constexpr std::size_t capacity = 6;
-    mutable std::map<std::string, Agglomeration> kept;
+    mutable std::list<std::pair<std::string, Agglomeration>> kept;  // most recently used first
 };
 defineTypeName(Shelf);
 
@@ -159,9 +164,10 @@ solverPerformance runStock(const lduMatrix::solver& host, const dictionary& entr
 }
 
 struct AgglomerationScope::Swap {
-    Swap(const polyMesh& mesh, const lduMesh& ldu, const dictionary& settings)
+    Swap(const polyMesh& mesh, const lduMesh& ldu, const dictionary& settings, std::size_t room)
         : ldu_(ldu),
           shelf_(Shelf::New(mesh)),
+          room_(room),
           // Off the registry, it would not hear of the mesh's motion.
           keep_(settings.get<label>("keepAgglomeration") && !mesh.changing()),
           key_(settings.getOrDefault<word>("agglomerator", "faceAreaPair") + ' ' +
@@ -169,14 +175,16 @@ struct AgglomerationScope::Swap {
                name(settings.getOrDefault<label>("mergeLevels", 1))),
           users_(GAMGAgglomeration::Release(ldu, true)) {
         if (mesh.changing()) shelf_.kept.clear();
-        if (auto kept = shelf_.kept.extract(key_))
-            GAMGAgglomeration::Store(std::move(kept.mapped()));
+        for (auto& [key, kept] : shelf_.kept) {
+            if (key == key_) GAMGAgglomeration::Store(std::move(kept));
+        }
+        shelf_.kept.remove_if([&](const auto& item) { return item.first == key_; });
     }
 
     ~Swap() {
         Agglomeration ours = GAMGAgglomeration::Release(ldu_, true);
-        if (shelf_.kept.size() == Shelf::capacity) shelf_.kept.erase(shelf_.kept.begin());
-        if (ours && keep_) shelf_.kept[key_] = std::move(ours);
+        if (ours && keep_) shelf_.kept.emplace_front(key_, std::move(ours));
+        if (shelf_.kept.size() > room_) shelf_.kept.resize(room_);
         ours.reset();
         GAMGAgglomeration::Store(std::move(users_));
     }
@@ -184,13 +192,14 @@ struct AgglomerationScope::Swap {
 private:
     const lduMesh& ldu_;
     const Shelf& shelf_;
+    std::size_t room_;
     bool keep_;
     std::string key_;
     Agglomeration users_;
 };
 
 AgglomerationScope::AgglomerationScope(const lduMatrix::solver& host, const dictionary& entry,
-                                       bool own) {
+                                       bool own, double memoryLimit) {
     const dictionary* settings = gamgSettings(entry);
     if (!settings) return;
     const lduMesh& ldu = host.matrix().mesh();
@@ -201,7 +210,16 @@ AgglomerationScope::AgglomerationScope(const lduMatrix::solver& host, const dict
                            settings->getOrDefault<label>("nCellsInCoarsestLevel", 10) >
                                2000 / UPstream::nProcs(ldu.comm());
         if (!mesh || dense) throw Failure{Status::refused};
-        swap_ = std::make_unique<Swap>(*mesh, ldu, *settings);
+        // Ranks cannot agree on a failure inside OpenFOAM's code, so ask for its memory first.
+        PstreamCommunicator comm(ldu.comm());
+        const double rows = comm.largest(mesh->nCells()), bytes = agglomerationBytes * rows;
+        comm.together([&] {
+            Fault(comm).inSetUp();
+            if (gamgBytes * rows > memoryLimit) throw Failure{Status::memory};
+            if (comm.parallel()) ::operator delete(::operator new(gamgBytes * mesh->nCells()));
+        });
+        const double room = std::min(memoryLimit / 2, std::max(shelfBytes, 2 * bytes)) / bytes;
+        swap_ = std::make_unique<Swap>(*mesh, ldu, *settings, std::min(room, 8.0));
     }
     built_ = !ldu.thisDb().foundObject<GAMGAgglomeration>(GAMGAgglomeration::typeName);
     if (GAMGAgglomeration::New(host.matrix(), *settings).size() == 0)

@@ -48,8 +48,8 @@ private:
 class AgglomerationScope {
 public:
     // The user's own solver keeps the mesh's agglomeration, as it would without us.
-    AgglomerationScope(const Foam::lduMatrix::solver& host, const Foam::dictionary& entry,
-                       bool own);
+    AgglomerationScope(const Foam::lduMatrix::solver& host, const Foam::dictionary& entry, bool own,
+                       double memoryLimit);
     ~AgglomerationScope();
     AgglomerationScope(const AgglomerationScope&) = delete;
 

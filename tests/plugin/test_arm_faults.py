@@ -19,13 +19,15 @@ ENDINGS = {
 @pytest.mark.parametrize(("where", "ranks"), [("", 1), (":1", 2)])
 @pytest.mark.parametrize("fault", ENDINGS)
 def test_the_own_solver_finishes_after_a_fault_on_one_rank(probe, fault, where, ranks):
-    ours = {arm: f"arm {arm};" for arm in ("amg", "cholesky")} | {"ict": "arm ICT-1e-2;"}
+    ours = {arm: f"arm {arm};" for arm in ("amg", "cholesky")}
+    if (fault, ranks) != ("stall", 2):  # These two may use 1,000 iterations, which is slow there.
+        ours |= {"ict": "arm ICT-1e-2;", "gamg": "arm GAMG-DIC-10-2;"}
     entries = ours | {"stock": "solver PCG; preconditioner DIC;"}
     trial = probe(entries, ranks=ranks, steps=2, PCGBANDIT_FAULT=fault + where)
     trial.assert_right(entries)
     assert all(trial.results[name] == trial.results["stock"] for name in ours)
     assert set(trial.records["status"]) <= ENDINGS[fault]
-    assert trial.log.count("2 finished by another arm") == 3
+    assert trial.log.count("2 finished by another arm") == len(ours)
 
 
 def test_the_learner_leaves_an_arm_that_fails(probe):
@@ -57,12 +59,13 @@ def test_a_capped_trial_is_finished_by_the_leader_whatever_maxiter_says(probe, s
     assert (trial.records["reached"] > trial.records["final"]).all()
 
 
-@pytest.mark.parametrize(("limit", "status"), [(0.05, Status.MEMORY), (100, Status.CONVERGED)])
-def test_a_set_up_respects_the_memory_limit(probe, limit, status):
-    entries = {"x": "arm cholesky;"}
+@pytest.mark.parametrize(("limit", "status"), [(0.01, Status.MEMORY), (100, Status.CONVERGED)])
+@pytest.mark.parametrize("arm", ["amg", "cholesky", "GAMG-DIC-10-1"])
+def test_a_set_up_respects_the_memory_limit(probe, arm, limit, status):
+    entries = {"x": f"arm {arm};"}
     trial = probe(entries, steps=2, more=f"PCGBandit {{ memoryLimit {limit}; }}")
     trial.assert_right(entries)
-    assert trial.endings == {("x", "cholesky", status): 2}
+    assert trial.endings == {("x", arm, status): 2}
     assert len(trial.warnings) == (status == Status.MEMORY)
 
 
