@@ -30,9 +30,10 @@ extern "C" unsigned ucp_worker_progress(void* worker) {
 def decompose(foam: Installation, case: Path, ranks: int, limit: float | None = None) -> None:
     """Keep the case's constraints, and its method too if that is set up for `ranks` parts."""
     top = case / "system/decomposeParDict"
-    if not top.exists():
-        top.write_text(HEADER)
-    for file in (top, *case.glob("system/*/decomposeParDict")):
+    regions = [file.with_name(top.name) for file in case.glob("system/*/fvSchemes")]
+    for file in (top, *regions):
+        if not file.exists():
+            file.write_text(HEADER)
         if read_dictionary(file).text("numberOfSubdomains") != str(ranks):
             entries = {"numberOfSubdomains": str(ranks), "method": "scotch"}
             set_entries(file, {**entries, "regions": None, "distributed": None})

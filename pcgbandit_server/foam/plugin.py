@@ -99,7 +99,7 @@ def _wmake(folder: Path, openfoam: OpenFOAM, toolchain: Toolchain) -> None:
     log = folder / "build.log"
     print(f"Building the plugin for OpenFOAM {openfoam.version}", file=sys.stderr)
     with (
-        log.open("w") as output,
+        log.open("w", buffering=1) as output,
         subprocess.Popen(
             ["wmake", "libso"],
             cwd=folder / "source",

@@ -144,6 +144,12 @@ def test_a_parallel_allrun_is_prepared_for_other_ranks(stock, cavity, tmp_path, 
     assert "nProcs : 3" in solve(stock, case).log.read_text()
 
 
+def test_regions_without_a_decomposition_of_their_own_get_one(stock, tmp_path):
+    tutorial = "basic/chtMultiRegionFoam/2DImplicitCyclic"
+    case = prepare(stock, tutorial, tmp_path, ranks=2, enabled=False)
+    assert (case / "processor1/constant/rightFluid/polyMesh").is_dir()
+
+
 def test_a_case_resumes_from_its_latest_time_unless_it_has_finished(stock, cavity, tmp_path):
     set_entries(cavity / "system/controlDict", {"startFrom": "latestTime"})
     done = prepare(stock, cavity, tmp_path / "done", end_time=0.02, enabled=False)
