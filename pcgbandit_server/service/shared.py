@@ -26,7 +26,7 @@ QUEUED_REPORTS = 8  # for a connection; then the sender waits
 CURVE_OVERHEAD = 64  # bytes
 TICK_SECONDS = 0.2
 WARNING_SECONDS = 60.0  # between two warnings of a kind
-REFUSALS = {
+REFUSALS: dict[int, str] = {
     zmq.EVENT_HANDSHAKE_FAILED_AUTH: (
         "Turned away a client whose key is not admitted. `pcgbandit keys` admits a new one."
     ),
@@ -98,7 +98,7 @@ def _bind(router: zmq.Socket, address: Address) -> None:
         router.bind(address.endpoint)
     except zmq.ZMQError as error:
         raise UserError(
-            f"Cannot listen on {address.endpoint}: {zmq.strerror(error.errno)}. Choose another "
+            f"Cannot listen on {address.endpoint}: {zmq.strerror(error.errno or 0)}. Choose another "
             "--address: a free port on an IP address or interface of this machine, or a new file."
         ) from None
 

@@ -4,6 +4,7 @@ import signal
 import stat
 import time
 
+import msgpack
 import pytest
 
 from benchmarks.shared_server import Slot, connect, default_trace, load, serving
@@ -47,10 +48,10 @@ def test_groups_and_running_jobs_outlive_the_server(serve, folder, how):
         core, file = Core(), folder / "state/groups.msgpack"
         if file.exists():
             core.restore(file.read_bytes())
-        return Client(address, group="sweep").job.run(core.handle, 3).leading[-1]
+        return msgpack.unpackb(core.handle(newcomer))["plans"][0]["leader"]
 
     server, address = serve()
-    alone = Client(address)
+    alone, newcomer = Client(address), Client(address, group="sweep").first_report()
     assert alone.run(500) == Client(address, seed=1, group="sweep").run(500) == BEST
     if how == signal.SIGKILL:
         wait_for(lambda: saved_leader() == BEST)

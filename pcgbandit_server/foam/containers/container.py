@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-import docker
+from docker.client import DockerClient
 from docker.errors import APIError
 
 from pcgbandit_server.errors import UserError
@@ -20,7 +20,7 @@ SHARED_MEMORY = "2g"  # MPI's ranks talk through it. Only what they use is taken
 
 
 def run_container(
-    engine: docker.DockerClient,
+    engine: DockerClient,
     image: str,
     command: Sequence[str],
     environment: dict[str, str],
@@ -31,9 +31,9 @@ def run_container(
     The first Ctrl-C, SIGTERM or SIGHUP stops the command, and a second one kills it.
     """
     terminal = sys.stdout.isatty() and sys.stderr.isatty()
-    environment = {"USER": "pcgbandit", "PYTHONUNBUFFERED": "1"} | environment
+    environment = {"USER": "pcgbandit", "PYTHONUNBUFFERED": "1", "TERM": "dumb"} | environment
     if terminal:
-        environment["TERM"] = os.environ.get("TERM", "")
+        environment["TERM"] = os.environ.get("TERM", "dumb")
         environment["COLUMNS"] = str(shutil.get_terminal_size().columns)
     with _collected_signals() as received:
         container = engine.containers.create(
@@ -73,7 +73,7 @@ def run_container(
     return INTERRUPTED if received else status
 
 
-def _as_caller(engine: docker.DockerClient) -> dict[str, Any]:
+def _as_caller(engine: DockerClient) -> dict[str, Any]:
     if "name=rootless" in (engine.info()["SecurityOptions"] or ()):
         return {"user": "0:0"}  # Such an engine maps the container's root to the caller.
     return {"user": f"{os.getuid()}:{os.getgid()}", "group_add": list(map(str, os.getgroups()))}

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-import docker
 import requests
 import urllib3
+from docker.client import DockerClient
 from docker.errors import APIError, DockerException
 
 from pcgbandit_server.errors import UserError
@@ -21,10 +21,10 @@ FULL_DISK = (
 
 
 @contextmanager
-def connected() -> Iterator[docker.DockerClient]:
+def connected() -> Iterator[DockerClient]:
     """The engine that the `docker` command uses. Its errors leave the block as UserError."""
     try:
-        engine = docker.from_env(timeout=TIMEOUT_SECONDS)
+        engine = DockerClient.from_env(timeout=TIMEOUT_SECONDS)
     except DockerException as error:
         raise UserError(_unreachable(error)) from None
     try:
@@ -72,7 +72,7 @@ def advice(failure: str, otherwise: str = "See that `docker info` works, then tr
     return otherwise
 
 
-def allowed_cpus(engine: docker.DockerClient) -> str | None:
+def allowed_cpus(engine: DockerClient) -> str | None:
     """The cores that `taskset` or a scheduler has left us, which a container would not inherit."""
     if sys.platform != "linux":
         return None

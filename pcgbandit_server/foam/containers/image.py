@@ -9,7 +9,7 @@ import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 
-import docker
+from docker.client import DockerClient
 from docker.errors import ImageNotFound
 
 import pcgbandit_server
@@ -24,7 +24,7 @@ SOURCES = ("cases", "docker", "openfoam_plugin", "LICENSE", "README.md", "pyproj
 SHOWN_LINES = 25
 
 
-def ensure_image(engine: docker.DockerClient) -> str:
+def ensure_image(engine: DockerClient) -> str:
     """The name of the image to run, which is built first if the engine does not have it."""
     files, base = context(), os.environ.get("PCGBANDIT_BASE_IMAGE", "").strip()
     digest = hashlib.sha256(repr((base, files)).encode()).hexdigest()[:12]
@@ -50,7 +50,7 @@ def context() -> dict[str, bytes]:
 
 
 def build(
-    engine: docker.DockerClient, files: Mapping[str, bytes], name: str, arguments: dict[str, str]
+    engine: DockerClient, files: Mapping[str, bytes], name: str, arguments: dict[str, str]
 ) -> None:
     """Show each step that runs, and raise UserError with the end of the output if one fails."""
     cpus = allowed_cpus(engine)
