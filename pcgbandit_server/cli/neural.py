@@ -33,7 +33,10 @@ def train(
     try:
         from pcgbandit_server.sparse.neural import training
     except ModuleNotFoundError as error:
-        raise UserError(f"Training needs {error.name}: pip install 'pcgbandit[neural]'") from error
+        raise UserError(
+            f"Training needs {error.name}, from the `neural` extra. "
+            "In the checkout, run: pip install '.[neural]'"
+        ) from error
     if model.exists() and not resume:
         raise UserError(f"{model} exists. Add --resume to go on training it, or name a new file.")
     with Progress() as progress:

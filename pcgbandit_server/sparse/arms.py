@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from math import log2, sqrt
+from math import inf, log2, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from pcgbandit_server.sparse.multigrid import aggregation, classical, v_cycle
 from pcgbandit_server.sparse.smoothers import jacobi, ssor
 
 SAMPLE = 512  # Rows
+PLATEAU = 1000  # Iterations without progress. Only weak preconditioners recover from more
 
 
 class Shape(NamedTuple):
@@ -56,6 +57,7 @@ class Arm(NamedTuple):
     build: Callable[[sp.csr_array], Preconditioner]
     guess: Callable[[Shape], tuple[float, float]] = lambda shape: (1, 1)
     traits: Mapping[str, float] = {}
+    plateau: float = inf
 
 
 def _multigrid(
@@ -63,7 +65,7 @@ def _multigrid(
 ) -> Arm:
     traits = {"multigrid": 0.5, coarsen.__name__: 0.3, f"degree {degree}": 0.15}
     build = partial(v_cycle, coarsen=coarsen, degree=degree)
-    return Arm(f"PyAMG's {detail}", build, lambda shape: (cost, 1), traits)
+    return Arm(f"PyAMG's {detail}", build, lambda shape: (cost, 1), traits, PLATEAU)
 
 
 def _ssor(omega: float) -> Arm:
@@ -80,12 +82,13 @@ ARMS = {
     "amg": _multigrid("classical multigrid", classical, 2, 1),
     "amg-light": _multigrid("classical multigrid with less smoothing", classical, 1, 1.05),
     "amg-aggregation": _multigrid("smoothed-aggregation multigrid", aggregation, 2, 1.15),
-    "lu": Arm("SuperLU's complete factorisation", complete, Shape.factor, {"lu": 0.6}),
+    "lu": Arm("SuperLU's complete factorisation", complete, Shape.factor, {"lu": 0.6}, PLATEAU),
     "ilu": Arm(
         "SuperLU's incomplete factorisation, drop tolerance 1e-3",
         partial(incomplete, droptol=1e-3),
         lambda shape: (1 + 0.04 * shape.krylov(), max(4, sqrt(shape.factor()[1]))),
         {"ilu": 0.6},
+        PLATEAU,
     ),
     "ssor": _ssor(1.0),
     "ssor-1.7": _ssor(1.7),

@@ -54,21 +54,26 @@ def flexible_cg(
     *,
     memory: int = 1,
     deadline: float = math.inf,
+    plateau: float = math.inf,
     residual: np.ndarray | None = None,
 ) -> Outcome:
     """Improve `x` in place until `|rhs - matrix @ x| <= target`.
 
     The matrix is symmetric and definite, of either sign. `precondition` may be nonlinear, and
-    returns a new float64 array. `deadline` is a reading of `perf_counter`. A caller that has the
-    first residual may pass it, to be overwritten.
+    returns a new float64 array. `deadline` is a reading of `perf_counter`. It gives up after
+    `plateau` iterations without progress. A caller that has the first residual may pass it, to be
+    overwritten.
     """
     r = rhs - matrix @ x if residual is None else residual
     norms = [norm(r)]
-    verified = norms[0]
+    verified = record = norms[0]
+    record_at = 0
     kept: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=memory)
     while not norms[-1] <= target:
         iteration = len(norms) - 1
-        if iteration >= max_iterations:
+        if norms[-1] < 0.9 * record:
+            record, record_at = norms[-1], iteration
+        if iteration >= max_iterations or iteration - record_at >= plateau:
             return Outcome("stalled", norms)
         if iteration and perf_counter() > deadline:
             return Outcome("capped", norms)

@@ -81,7 +81,15 @@ class Setup:
         matrix, rhs, target, _ = task
         with np.errstate(all="ignore"):
             outcome = flexible_cg(
-                matrix, rhs, x, self.apply, target, limit, deadline=began + cap, residual=residual
+                matrix,
+                rhs,
+                x,
+                self.apply,
+                target,
+                limit,
+                deadline=began + cap,
+                plateau=self.arm.plateau,
+                residual=residual,
             )
         seconds = perf_counter() - began
         norms, iterations = outcome.norms, len(outcome.norms) - 1

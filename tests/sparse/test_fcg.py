@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy.sparse.linalg import cg
@@ -34,6 +36,12 @@ def test_a_preconditioner_that_changes_still_converges():
 def test_a_target_below_rounding_is_not_called_met():
     outcome = flexible_cg(A, B, np.zeros(64), np.copy, 1e-25, 10_000)
     assert outcome.status == "stalled" and outcome.iterations < 1000
+
+
+def test_a_plateau_ends_a_hopeless_solve():
+    cells = itertools.cycle(np.eye(64)[:3])  # The other 61 are never corrected
+    outcome = flexible_cg(A, B, np.zeros(64), lambda r: next(cells).copy(), 1e-9, 999, plateau=5)
+    assert (outcome.status, outcome.iterations) == ("stalled", 5)
 
 
 def test_deadline_and_breakdown():

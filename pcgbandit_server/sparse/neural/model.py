@@ -102,7 +102,7 @@ def read_checkpoint(path: Path) -> tuple[Model, dict[str, np.ndarray]]:
             if weights[name].shape != expected.shape or not np.isfinite(weights[name]).all():
                 raise ValueError(f"{name} is damaged")
         return Model(Recipe(**header["recipe"]), weights, int(header["steps"])), arrays
-    except (OSError, zipfile.BadZipFile, ValueError, KeyError, TypeError, MemoryError) as error:
+    except Exception as error:  # zipfile, zlib, NumPy and json each have their own
         raise UserError(
             f"Cannot read {path} as an FCG-NO model ({error}). "
             "Make one with `pcgbandit neural train`."
