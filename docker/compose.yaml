@@ -23,7 +23,6 @@ x-case: &case
       --output "/runs/$$0-$$(date +%Y%m%d-%H%M%S)" ${PCGBANDIT_OPTIONS:-}
   environment:
     USER: pcgbandit
-    TERM: dumb
     PCGBANDIT_SERVER: tcp://server:5757
     PCGBANDIT_KEYS: /client/cases.key
     PCGBANDIT_AUDIT: ${PCGBANDIT_AUDIT:-}

@@ -98,8 +98,9 @@ def _bind(router: zmq.Socket, address: Address) -> None:
         router.bind(address.endpoint)
     except zmq.ZMQError as error:
         raise UserError(
-            f"Cannot listen on {address.endpoint}: {zmq.strerror(error.errno or 0)}. Choose another "
-            "--address: a free port on an IP address or interface of this machine, or a new file."
+            f"Cannot listen on {address.endpoint}: {zmq.strerror(error.errno or 0)}. "
+            "Choose another --address: a free port on an IP address or interface of this "
+            "machine, or a new file."
         ) from None
 
 

@@ -31,7 +31,7 @@ def run_container(
     The first Ctrl-C, SIGTERM or SIGHUP stops the command, and a second one kills it.
     """
     terminal = sys.stdout.isatty() and sys.stderr.isatty()
-    environment = {"USER": "pcgbandit", "PYTHONUNBUFFERED": "1", "TERM": "dumb"} | environment
+    environment = {"USER": "pcgbandit", "PYTHONUNBUFFERED": "1"} | environment
     if terminal:
         environment["TERM"] = os.environ.get("TERM", "dumb")
         environment["COLUMNS"] = str(shutil.get_terminal_size().columns)
