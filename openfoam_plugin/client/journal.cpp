@@ -17,9 +17,9 @@ using wire::Packed;
 const std::string stateName = "state.msgpack";
 
 // Makes the next run's folder. Two jobs in one case get one each.
-fs::path newRunFolder(const fs::path& folder) {
-    std::error_code error;
+fs::path newRunFolder(const fs::path& folder, std::error_code& error) {
     fs::create_directories(folder, error);
+    if (error) return folder;
     int number = 0;
     for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
         const std::string name = entry->path().filename();
@@ -70,7 +70,12 @@ SavedState SavedState::read(const std::string& folder) {
 
 Journal::Journal(std::string folder, const wire::Items& header, Speaker warn)
     : folder_(std::move(folder)), warn_(std::move(warn)) {
-    const fs::path run = newRunFolder(folder_);
+    std::error_code error;
+    const fs::path run = newRunFolder(folder_, error);
+    if (error) {
+        errno = error.value();
+        fail();
+    }
     const std::uint32_t layout[] = {wire::formatVersion, sizeof(SolveRecord)};
     events_.open(run / "events.msgpack", std::ios::binary);
     events_ << Packed::map(header).bytes();

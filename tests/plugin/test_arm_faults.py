@@ -75,7 +75,7 @@ def test_arms_that_cannot_work_here_are_refused(probe):
         "small": "arm GAMG-DIC-1000-1;",
         "mismatched": "arm { method stock; solver PBiCG; preconditioner DILU; }",
     }
-    trial = probe(entries, "10 10 6")
+    trial = probe(entries, "9 9 7")
     trial.assert_right(entries)
     assert set(trial.records["status"]) == {Status.REFUSED} and len(trial.warnings) == 3
 

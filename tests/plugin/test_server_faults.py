@@ -147,7 +147,7 @@ def test_a_store_that_cannot_be_made(foam, cavity, tmp_path):
     (case / "postProcessing").write_text("Even root cannot make a folder here.")
     end_after(case, 100)
     (warning,) = trials.run(foam, case).warnings
-    assert "Cannot write" in warning
+    assert "Cannot write" in warning and "Not a directory" in warning
 
 
 def test_a_disk_that_fills_during_the_run(start):

@@ -58,7 +58,8 @@ def in_turn(reply, report):
     plans = []
     for stream in report.get("streams", ()):
         names = SYMMETRIC_ROUND if stream["symmetric"] else ASYMMETRIC_ROUND
-        blocks = [{"ticket": 1, "arm": arm, "steps": 1, "probability": 1} for arm in names]
+        step = {"steps": 1, "probability": 1}
+        blocks = [step | {"ticket": ticket, "arm": arm} for ticket, arm in enumerate(names, 1)]
         plans.append({"stream": stream["id"], "leader": "own", "blocks": blocks})
     return [reply | {"arms": arms, "plans": plans, "save": None}]
 
