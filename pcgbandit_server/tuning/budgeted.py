@@ -7,7 +7,7 @@ either an arm's *admission*, chosen by expected gain over price, or a *draw* by 
 from collections.abc import Iterable
 from math import exp, hypot, log, log1p, sqrt
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..bandits.tsallis_inf import ESTIMATORS, tsallis_weights
 from .budget import Budget
@@ -21,6 +21,7 @@ LARGEST_GAIN = 0.7  # no single trial overturns all that is remembered of an adm
 FOREIGN_DOUBT = 0.15  # added to what was measured on another problem or in another regime
 FAR_DOUBT = 0.15  # of a gap: a large ratio changes more as the flow does
 FAILURE_NOISE = 0.2
+DELAY = 0.5  # steps added to a price: even a free trial holds up the next
 LARGEST_GAP = 5.0
 LARGEST_LOAN = 10  # times `Settings.loan`
 SETUP_CAP_STEPS = 12
@@ -29,6 +30,15 @@ SETUP_CAP_STEPS = 12
 BASELINE_STEP, BASELINE_WORTH = 300, 15
 REGIMES = 16  # remembered
 DEFAULTS = Settings()
+
+
+class Offer(NamedTuple):
+    """A trial that could be played next."""
+
+    arm: Estimate
+    worth: float  # its expected gain over its price
+    price: float  # seconds
+    probability: float = 1.0
 
 
 class BudgetedLearner(Learner):
@@ -65,26 +75,26 @@ class BudgetedLearner(Learner):
         if self.trial or self.steps < self._review or len(self.yardstick.rates) < 2:
             return []
         step_cost = self._whole_step()
-        cautious = self._cautious()
-        balance = self.budget.balance(step_cost, cautious)
-        wait = min(2 + self.steps // 20, 10)
-        self._review = self.steps + wait
+        level, balance = self._level(), self.budget.balance(step_cost, self._cautious())
+        self._review = self.steps + min(2 + self.steps // 20, 10)
 
-        applicant, worth, price = self._best_applicant(step_cost)
-        if applicant:
-            # A strong case may borrow: waiting would cost more than the trial.
-            loan = min(worth - 1, LARGEST_LOAN) * self.settings.loan * step_cost
-            needed = max(price, self._cap() * step_cost) if cautious else price - loan
-            if balance >= needed:
-                return [self._start(applicant, 1.0, step_cost, balance)]
-            balance -= price * min(1, worth / 4)
-
+        offers = [offer for offer in self._offers(level, step_cost) if offer.worth > 1]
         self._draw(step_cost)
         if self._drawn:
+            # Tsallis-INF's draw is played whatever it seems to be worth, once the budget allows.
             arm, probability = next(iter(self._drawn.items()))
-            price = self._price(arm, arm.cost - self._leader.cost, 0.0, step_cost)
-            if balance - self.budget.reserve(step_cost) >= price:
-                return [self._start(arm, probability, step_cost, balance)]
+            offers.append(self._offer(arm, level, step_cost)._replace(probability=probability))
+        for offer in sorted(offers, key=lambda offer: -offer.worth)[:2]:
+            if self._cautious():
+                needed = max(offer.price, self._cap() * step_cost)
+            elif offer.worth > 1:  # it may borrow, since waiting costs too
+                loan = min(offer.worth - 1, LARGEST_LOAN) * self.settings.loan
+                needed = offer.price - loan * step_cost
+            else:
+                needed = offer.price + self.budget.reserve(step_cost)
+            if balance >= needed:
+                return [self._start(offer.arm, offer.probability, step_cost, balance)]
+            balance -= offer.price * min(1, offer.worth / 4)  # saving up for it
         return []
 
     def waiting(self) -> bool:
@@ -141,32 +151,29 @@ class BudgetedLearner(Learner):
             )
         return gap, doubt
 
-    def _best_applicant(self, step_cost: float) -> tuple[Estimate | None, float, float]:
-        """The arm most worth admitting, its expected gain over its price, and that price."""
-        level, horizon = self._level(), max(self.steps, self.settings.horizon) * step_cost
-        best: tuple[Estimate | None, float, float] = (None, 1.0, 0.0)
-        solving = self.yardstick.step_cost()
+    def _offer(self, arm: Estimate, level: float, step_cost: float) -> Offer:
+        gap, doubt = self._belief(arm, level, self.yardstick.step_cost())
+        gain = expected_excess(-gap, doubt) * max(self.steps, self.settings.horizon)
+        if arm.name == self.fallback:
+            gain += BASELINE_WORTH * (
+                self.steps >= max(4 * arm.step * bool(arm.trials), BASELINE_STEP)
+            )
+        if gain < DELAY and not arm.admitted:
+            return Offer(arm, 0.0, 0.0)
+        price = self._price(arm, gap, doubt, step_cost)
+        return Offer(arm, gain / (price / step_cost + DELAY), price)
+
+    def _offers(self, level: float, step_cost: float) -> list[Offer]:
+        """The best of the arms that are not admitted. One whose estimate is stale is no longer."""
+        applicants = []
         for arm in self.arms.values():
-            if arm is self._leader or not arm.usable:
-                continue
             if arm.level is None:
                 arm.level = level
-            if arm.admitted:
-                arm.admitted = abs(level - arm.level) < self.settings.surprise
-            if arm.admitted:
-                continue
-            gap, doubt = self._belief(arm, level, solving)
-            gain = expected_excess(-gap, doubt) * horizon
-            if arm.name == self.fallback and self.steps >= (
-                4 * arm.step * bool(arm.trials) or BASELINE_STEP
-            ):
-                gain += BASELINE_WORTH * step_cost
-            if gain > best[1] * step_cost / 2:
-                price = self._price(arm, gap, doubt, step_cost)
-                worth = gain / (price + step_cost / 2)  # even a free trial holds up the next
-                if worth > best[1]:
-                    best = (arm, worth, price)
-        return best
+            if arm is not self._leader and arm.usable:
+                arm.admitted &= abs(level - arm.level) < self.settings.surprise
+                if not arm.admitted:
+                    applicants.append(self._offer(arm, level, step_cost))
+        return sorted(applicants, key=lambda offer: -offer.worth)[:1]
 
     def _draw(self, step_cost: float) -> None:
         """Queue the arms that Tsallis-INF draws for the blocks since the last call.
@@ -261,14 +268,19 @@ class BudgetedLearner(Learner):
         """Charge the budget, and turn the trial into an estimate of its arm's cost."""
         arm, leader, outcomes = trial.arm, self._leader, trial.outcomes
         self.trial, self._review = None, 0
-        reference, noise = trial.reference(self.yardstick.noise, self.settings.reach * self.steps)
-        work = self.yardstick.work
+        shared = bool(arm.candidate.setup) and arm.candidate.setup == leader.candidate.setup
+        # Another set-up is of another age, so it is compared with a whole life of the leader's.
+        work, solving = self.yardstick.work, self.yardstick.step_cost()
+        ageing = 0.0 if shared else self.yardstick.ageing(leader.candidate, 0) / solving
+        reach = self.settings.reach * self.steps + min(self.settings.cycle * ageing, self.steps / 3)
+        reference, noise = trial.reference(self.yardstick.noise, reach)
+        noise = hypot(noise, min(ageing, 0.2))
         step_cost, fresh = reference * work, any(outcome.setup for outcome in outcomes)
         upkeep = self.yardstick.upkeep(leader.candidate, leader.candidate, step_cost)
 
         expected = reference * sum(outcome.work for outcome in outcomes)
         spent = sum(outcome.seconds for outcome in outcomes)
-        if arm.candidate.setup and arm.candidate.setup == leader.candidate.setup:
+        if shared:
             spent -= sum(outcome.setup for outcome in outcomes)
         else:
             expected += upkeep * len(outcomes)
@@ -291,7 +303,8 @@ class BudgetedLearner(Learner):
         lead = leader.cost - arm.cost
         if lead > max(self.settings.margin, self.settings.proof * arm.doubt) and gap < 0:
             self._lead(arm)
-            self.yardstick.rates.extend(rates)
+            for rate in rates:
+                self.yardstick.add(rate, work)
         self.arms.infer(arm)
 
     def _update(self, trial: Trial, cost: float, noise: float) -> None:

@@ -36,7 +36,7 @@ class Trial:
         distances = [to_start + k for k in reversed(range(len(self.before)))]
         distances += [to_end + k for k in range(len(self.after))]
         weights = [1 / (distance**2 + reach**2) for distance in distances]
-        before = typical(self.before)
+        before = typical(self.before[-int(3 + 2 * reach) :])
         after = typical(self.after) if self.after else before
         rates = [min(rate, OUTLIER * before) for rate in self.before]
         rates += [min(rate, OUTLIER * min(after, OUTLIER * before)) for rate in self.after]

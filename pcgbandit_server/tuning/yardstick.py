@@ -8,6 +8,7 @@ from .learner import Candidate, Outcome
 
 TINY = 1e-9  # seconds
 OUTLIER = 1.3  # times the median: clocks err upwards only
+SPIKE = 2.5  # times the mean
 PRIOR_STEPS = 6  # the weight of a guessed upkeep
 SETUP_STEPS = 4.0  # the first arm's set-up, where it was not seen
 
@@ -30,7 +31,8 @@ class Yardstick:
 
     def __init__(self, life: int) -> None:
         self.life = life
-        self.rates: deque[float] = deque(maxlen=8)
+        self.rates: deque[float] = deque(maxlen=16)
+        self.mean = 0.0  # fading, and with the spikes that an arm itself may cause
         self.work = 1.0  # in a step
         self.noise = 0.08  # of one step's log rate
         self.first_setup: float | None = None  # seconds
@@ -45,13 +47,14 @@ class Yardstick:
         if self.rates:
             self.noise += 0.05 * (min(0.9 * abs(log(rate / self.rates[-1])), 0.4) - self.noise)
             self.work += 0.2 * (work - self.work)
+            self.mean += (min(rate, SPIKE * self.mean) - self.mean) / min(len(self.rates) + 1, 8)
         else:
-            self.work = work
+            self.work, self.mean = work, rate
         self.rates.append(rate)
 
     def step_cost(self) -> float:
         """The leader's seconds for a step, without rebuilds."""
-        return typical(self.rates) * self.work
+        return self.mean * self.work
 
     def add_setup(self, outcome: Outcome, candidate: Candidate, on_arrival: bool) -> None:
         """A build on an arm's arrival is the price of switching. Later ones are its upkeep."""
@@ -80,7 +83,8 @@ class Yardstick:
         """Seconds a step that changes of the mesh cost this arm in set-ups."""
         return self.setup_seconds(arm, step_cost) * self.meshes / (self.steps + 0.5)
 
-    def _ageing(self, arm: Candidate, guess: float) -> float:
+    def ageing(self, arm: Candidate, guess: float) -> float:
+        """Seconds a step of rebuilds for age: what was seen, weighed against a guess."""
         steps, seconds = self.rebuilds.get(arm.setup, (0.0, 0.0))
         return (seconds + PRIOR_STEPS * guess) / (steps + PRIOR_STEPS)
 
@@ -99,6 +103,6 @@ class Yardstick:
             # Relatives age alike. A set-up is rebuilt when the time lost to its age equals its
             # cost, so its life grows as the root of that cost, and so does its upkeep.
             theirs = self.setup_seconds(leader, step_cost) + TINY
-            guess = self._ageing(leader, theirs / self.life) * sqrt(mine / theirs)
-        ageing = self._ageing(arm, guess)
+            guess = self.ageing(leader, theirs / self.life) * sqrt(mine / theirs)
+        ageing = self.ageing(arm, guess)
         return self.remeshing(arm, step_cost) + ageing + (fresh and other) * min(guess, ageing)

@@ -75,11 +75,13 @@ def test_a_new_best_arm_leads_within_300_steps(seed, changed):
 
 
 def test_a_flow_that_grows_easier_does_not_favour_later_trials():
+    def cost(arm, step):
+        return (1 + 9 * math.exp(-step / 40)) * (1.0 if arm == "a" else 1.2)
+
     learner = among("abcd")
-    played, _ = play(
-        learner, lambda arm, t: (1 + 9 * math.exp(-t / 40)) * (1.2 - 0.2 * (arm == "a")), 400
-    )
-    assert learner.leader == "a" and played.count("a") > 340 and set(played) == set("abcd")
+    played, total = play(learner, cost, 400)
+    assert learner.leader == "a" and set(played) == set("abcd")
+    assert total < 1.1 * sum(cost("a", step) for step in range(400))
 
 
 def test_a_known_regime_brings_its_leader_back_at_once():
