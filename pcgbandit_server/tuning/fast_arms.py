@@ -27,19 +27,15 @@ def _with_history(arm: Arm) -> list[Arm]:
     return [Arm(f"{arm.name}-history", arm.config | {"history": 4}, description), arm]
 
 
+# Every cycle smooths beforehand: without that, an aged hierarchy stalls at a free surface.
 FAST_ARMS = [
     *_with_history(_multigrid("amg", "")),
-    *_with_history(_multigrid("amg-w", " with a W-cycle", pre=0, post=3, visits=2)),
-    *_with_history(_multigrid("amg-light", " with less smoothing", pre=0, post=3)),
+    *_with_history(_multigrid("amg-w", " with a W-cycle", pre=1, visits=2)),
+    *_with_history(_multigrid("amg-light", " with less smoothing", pre=1)),
     *_with_history(_multigrid("amg-heavy", " with more smoothing", pre=3, post=3)),
     *_with_history(_multigrid("amg-plain", " with a quick set-up", prolongator="plain", pre=1)),
     _multigrid(
-        "amg-plain-w",
-        " with a quick set-up and a W-cycle",
-        prolongator="plain",
-        pre=0,
-        post=3,
-        visits=2,
+        "amg-plain-w", " with a quick set-up and a W-cycle", prolongator="plain", pre=1, visits=2
     ),
     Arm("cholesky", _CHOLESKY, "sparse Cholesky, reused across solves"),
     _multigrid("amg-coarse", " with larger aggregates", strength=0.1),
