@@ -74,7 +74,7 @@ def winner(bandit: Bandit) -> str:
     if not bandit.learning:
         return f"Played {what}. The arm was pinned, or no server answered."
     if leader.probability < 0.5:
-        return f"No clear winner yet. In the lead is {what}."
+        return f"No arm is clearly ahead. The current choice is {what}."
     return f"The winner is {what}."
 
 
