@@ -185,9 +185,8 @@ Status Workspace::Attempt::converge(FlexibleCg<T>& cg, LinearMap<T>& a,
 // does in stock PCG.
 bool Workspace::Attempt::accepted(double previousNorm) {
     const double norm = residual_.norm(), floor = residual_.floor();
-    if (norm < request_.target)
-        return outcome_.iterations >= request_.minIterations || norm <= floor;
     const bool exhausted = norm <= floor || (norm <= 4 * floor && norm > 0.5 * previousNorm);
+    if (norm < request_.target) return outcome_.iterations >= request_.minIterations || exhausted;
     if (!exhausted || (norm > 0 && recurrence_ >= std::max(request_.target, 1e-3 * floor)))
         return false;
     outcome_.norm = std::min(norm, recurrence_);
