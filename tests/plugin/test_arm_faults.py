@@ -72,12 +72,11 @@ def test_a_set_up_respects_the_memory_limit(probe, arm, limit, status):
 def test_arms_that_cannot_work_here_are_refused(probe):
     entries = {
         "asymmetric": "arm amg; probe { drift 1; }",
-        "small": "arm GAMG-DIC-1000-1;",
         "mismatched": "arm { method stock; solver PBiCG; preconditioner DILU; }",
     }
-    trial = probe(entries, "9 9 7")
+    trial = probe(entries)
     trial.assert_right(entries)
-    assert set(trial.records["status"]) == {Status.REFUSED} and len(trial.warnings) == 3
+    assert set(trial.records["status"]) == {Status.REFUSED} and len(trial.warnings) == 2
 
 
 def test_more_entries_than_streams_go_to_their_own_solvers(probe):

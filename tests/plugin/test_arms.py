@@ -141,7 +141,7 @@ def test_a_singular_matrix_is_solved_by_the_fast_arms_themselves(probe, ranks):
 )
 def test_tiny_and_thin_meshes(probe, cells, cyclic, ranks):
     entries = pinned(KINDS) | {"learning": "deterministic yes; randomUniform yes;"}
-    # Left from smoothSolver, and not from GAMG, which would end the job on most of these
+    # Left from smoothSolver, and not from GAMG, which would end the job on the smallest
     entries["smoothed"] = "arm own; smoother GaussSeidel; probe { shift 100; }"
     trial = probe(entries, cells, cyclic, ranks, steps=8)
     trial.assert_right(entries)

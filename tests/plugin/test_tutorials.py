@@ -90,7 +90,8 @@ def test_tight_fields_agree_as_closely_as_two_stock_solvers(run, serve, name, ra
     server = serve(lambda reply: in_turn(reply, server.reports[-1]))
     ours = run(TIGHT | {"deterministic": "yes"}, fields, PCGBANDIT_SERVER=server.address)
     krylov = {"solver": "PCG", "preconditioner": "DIC"}
-    other = {"solver": "GAMG", "smoother": "DICGaussSeidel"}
+    # GAMG needs under 150 cycles, or else spins on a tolerance that lies below rounding.
+    other = {"solver": "GAMG", "smoother": "DICGaussSeidel", "maxIter": "150"}
     if name == "simplifiedSiwek":  # Its pressure is asymmetric, and its radiation is not.
         krylov = {"solver": "PBiCGStab", "preconditioner": "diagonal"}
         other["smoother"] = "GaussSeidel"
@@ -104,4 +105,10 @@ def test_tight_fields_agree_as_closely_as_two_stock_solvers(run, serve, name, ra
         for trial in (second, ours)
     )
     print(f"{name} on {ranks}: stock solvers differ by {stock:.1e}, and ours by {found:.1e}")
-    assert found <= max(10 * stock, 1e-9)
+    assert found <= max(3 * stock, 1e-9)
+
+
+@pytest.mark.parametrize(("name", "ranks"), [("elbow", 1)])
+def test_a_gamg_arm_that_gets_no_coarse_levels_is_refused(run):
+    trial = run({"arm": "GAMG-DIC-1000-1"})
+    assert set(trial.records["status"]) == {Status.REFUSED} and not trial.missed
