@@ -11,6 +11,7 @@ import argparse
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from statistics import median
 from unittest.mock import patch
 
 import numpy as np
@@ -21,6 +22,7 @@ from pcgbandit_server.tuning.budgeted import BudgetedLearner
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
 from pcgbandit_server.tuning.settings import Settings
 
+from .changes import solves_to_lead
 from .plugin import replay
 from .recorded import load_trace
 from .trace import Trace
@@ -66,7 +68,20 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, help="write the regret curves to this image")
     parser.add_argument("--set", nargs="+", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--no-plain", dest="plain", action="store_false")
+    parser.add_argument(
+        "--changes", action="store_true", help="change the best arm halfway instead"
+    )
     options = parser.parse_args()
+    cases = options.cases or sorted(path.name for path in options.folder.iterdir())
+    if options.changes:
+        print(
+            "| Case | Solves until it leads: the others slow down | It speeds up |\n|---|---|---|"
+        )
+        for case in cases:
+            trace, seeds = load_trace(options.folder / case), range(options.seeds)
+            waits = [[solves_to_lead(trace, seed, way) for seed in seeds] for way in (True, False)]
+            print(f"| {case} |", *(f"{median(w):.0f} (at most {max(w):.0f}) |" for w in waits))
+        return
 
     learners = {"default": ({}, {})}
     for words in options.set:
@@ -76,7 +91,7 @@ def main() -> None:
         learners |= {name: (controls, {}) for name, controls in PLAIN.items()}
 
     curves, best_arms = {}, []
-    for case in options.cases or sorted(path.name for path in options.folder.iterdir()):
+    for case in cases:
         trace = load_trace(options.folder / case)
         best_arms.append(trace.best())
         best = pinned(trace, best_arms[-1])

@@ -5,16 +5,16 @@ either an arm's *admission*, chosen by expected gain over price, or a *draw* by 
 """
 
 from collections.abc import Iterable
-from math import exp, hypot, log, log1p, sqrt
+from math import exp, hypot, log, sqrt
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..bandits.tsallis_inf import ESTIMATORS, tsallis_weights
 from .budget import Budget
-from .estimates import Estimate, Estimates, checked_measurements
+from .estimates import Estimate, Estimates, checked_state
 from .learner import Block, Candidate, Learner, Outcome
 from .settings import Settings
-from .trial import LEAST_NOISE, Trial
+from .trial import LEAST_NOISE, Offer, Trial, expected_excess
 from .yardstick import TINY, Yardstick, rate_of, typical
 
 LARGEST_GAIN = 0.7  # no single trial overturns all that is remembered of an admitted arm
@@ -23,22 +23,12 @@ FAR_DOUBT = 0.15  # of a gap: a large ratio changes more as the flow does
 FAILURE_NOISE = 0.2
 DELAY = 0.5  # steps added to a price: even a free trial holds up the next
 LARGEST_GAP = 5.0
-LARGEST_LOAN = 10  # times `Settings.loan`
 SETUP_CAP_STEPS = 12
 # Reports need the fallback's cost, so from this step, and whenever the run has grown fourfold, a
 # trial of it is worth this many steps.
 BASELINE_STEP, BASELINE_WORTH = 300, 15
 REGIMES = 16  # remembered
 DEFAULTS = Settings()
-
-
-class Offer(NamedTuple):
-    """A trial that could be played next."""
-
-    arm: Estimate
-    worth: float  # its expected gain over its price
-    price: float  # seconds
-    probability: float = 1.0
 
 
 class BudgetedLearner(Learner):
@@ -84,11 +74,11 @@ class BudgetedLearner(Learner):
             # Tsallis-INF's draw is played whatever it seems to be worth, once the budget allows.
             arm, probability = next(iter(self._drawn.items()))
             offers.append(self._offer(arm, level, step_cost)._replace(probability=probability))
-        for offer in sorted(offers, key=lambda offer: -offer.worth)[:2]:
+        for offer in sorted(offers, key=lambda offer: -offer.worth):
             if self._cautious():
                 needed = max(offer.price, self._cap() * step_cost)
             elif offer.worth > 1:  # it may borrow, since waiting costs too
-                loan = min(offer.worth - 1, LARGEST_LOAN) * self.settings.loan
+                loan = min(offer.worth - 1, max(10, self.steps / 20)) * self.settings.loan
                 needed = offer.price - loan * step_cost
             else:
                 needed = offer.price + self.budget.reserve(step_cost)
@@ -198,7 +188,7 @@ class BudgetedLearner(Learner):
     def _length(self, arm: Estimate) -> int:
         long_shot = arm.cost - self._leader.cost > self.settings.dismissal
         warmup = max(arm.candidate.warmup - self._leader.candidate.warmup, 0)
-        return warmup + (1 if long_shot else self.settings.block)
+        return warmup + (1 if long_shot else 2 if self._cautious() else self.settings.block)
 
     def _price(self, arm: Estimate, gap: float, doubt: float, step_cost: float) -> float:
         """Seconds that a trial is expected to lose."""
@@ -365,36 +355,24 @@ class BudgetedLearner(Learner):
         return {"leader": self.leader, "steps": self.steps, "arms": arms}
 
     def restore(self, state: Any, trusted: bool = True) -> None:
-        if not (isinstance(state, dict) and isinstance(state.get("leader"), str)):
-            raise ValueError("the learner's state is damaged")
-        table, steps = checked_measurements(state.get("arms")), state.get("steps")
-        if not (isinstance(steps, int) and 0 <= steps < 2**62):
-            raise ValueError("the learner's state is damaged")
+        leader, steps, table = checked_state(state)
         if trusted and not self.steps:
             self.steps = self._drawn_at = steps
             self.budget.credit *= exp(-steps / self.settings.horizon)
-        self._adopt(table, state["leader"] if trusted else None)
+        self._adopt(table, leader if trusted else None)
 
     def _adopt(self, table: dict[str, list[float]], leader: str | None) -> None:
         """Take in others' measurements of arms that are not admitted here.
 
         With a `leader` they are trusted, and it takes over unless it is known to be worse.
         """
-        table = {name: row for name, row in table.items() if name in self.arms}
-        if not table:
-            return
-        shared = self.leader if self.leader in table else min(table, key=lambda n: table[n][0])
-        origin = self.arms[shared].cost - table[shared][0]
-        adopted = []
-        for name, (cost, doubt, trials) in table.items():
-            arm = self.arms[name]
-            if arm.usable and not arm.admitted and trials > arm.trials:
-                arm.cost, arm.trials, arm.step, arm.level = origin + cost, trials, self.steps, None
-                arm.doubt = doubt if leader else hypot(doubt, FOREIGN_DOUBT)
-                arm.admitted = bool(leader) and cost < self.settings.dismissal
-                adopted.append(arm)
+        adopted = self.arms.adopt(table, self._leader)
+        for arm in adopted:
+            arm.step, arm.level = self.steps, None
+            arm.doubt = arm.doubt if leader else hypot(arm.doubt, FOREIGN_DOUBT)
+            arm.admitted = bool(leader) and table[arm.name][0] < self.settings.dismissal
         self.arms.infer(*adopted)
-        if leader in table and not self.trial and self.arms[leader] in adopted:
+        if leader and not self.trial and self.arms.get(leader) in adopted:
             self._lead(self.arms[leader])
 
     def set_context(
@@ -418,11 +396,3 @@ class BudgetedLearner(Learner):
                 self._retire_leader()
         if former != regime and regime in self.regimes:
             self._adopt(self.regimes[regime]["arms"], self.regimes[regime]["leader"])
-
-
-def expected_excess(mean: float, doubt: float) -> float:
-    """The mean of `max(x, 0)` for a logistic `x`, whose tails allow for bad guesses."""
-    scale = 0.55 * doubt
-    if abs(mean) >= 30 * scale:
-        return max(mean, 0.0)
-    return scale * log1p(exp(mean / scale))

@@ -4,7 +4,7 @@ Costs are logarithms on one scale for all arms, so only their differences mean a
 """
 
 from collections.abc import Iterable
-from math import inf, isfinite, log, sqrt
+from math import inf, log, sqrt
 from typing import Any
 
 from .learner import Candidate
@@ -97,16 +97,32 @@ class Estimates(dict[str, Estimate]):
             if arm.trials and arm.usable
         }
 
+    def adopt(self, table: dict[str, list[float]], leader: Estimate) -> list[Estimate]:
+        """Take another's `measurements` of the arms that it knows better, and return those."""
+        table = {name: row for name, row in table.items() if name in self}
+        if not table:
+            return []
+        shared = leader.name if leader.name in table else min(table, key=lambda n: table[n][0])
+        origin, adopted = self[shared].cost - table[shared][0], []
+        for name, (cost, doubt, trials) in table.items():
+            arm = self[name]
+            if arm.usable and not arm.admitted and trials > arm.trials:
+                arm.cost, arm.doubt, arm.trials = origin + cost, doubt, trials
+                adopted.append(arm)
+        return adopted
 
-def checked_measurements(table: Any) -> dict[str, list[float]]:
-    """`Estimates.measurements` from outside, or ValueError."""
+
+def checked_state(state: Any) -> tuple[str, int, dict[str, list[float]]]:
+    """The leader, steps and measurements of a default learner's export, or ValueError."""
 
     def sound(row: Any) -> bool:
-        numbers = isinstance(row, list) and all(isinstance(x, int | float) for x in row)
-        if not (numbers and len(row) == 3 and all(map(isfinite, row))):
-            return False
-        return abs(row[0]) < 100 and 0 <= row[1] < 100 and 0 < row[2] < 1e9
+        match row:
+            case [int() | float() as cost, int() | float() as doubt, int() | float() as trials]:
+                return abs(cost) < 100 and 0 <= doubt < 100 and 0 < trials < 1e9
+        return False
 
-    if not (isinstance(table, dict) and all(map(sound, table.values()))):
-        raise ValueError("the arms' costs are damaged")
-    return table
+    match state:
+        case {"leader": str(leader), "steps": int(steps), "arms": dict(table)}:
+            if 0 <= steps < 2**62 and all(map(sound, table.values())):
+                return leader, steps, table
+    raise ValueError("the learner's state is damaged")

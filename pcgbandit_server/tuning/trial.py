@@ -1,6 +1,7 @@
-"""One trial, and its comparison with the leader's steps around it."""
+"""One trial: its prospects, and its comparison with the leader's steps around it."""
 
-from math import hypot, log, sqrt
+from math import exp, hypot, log, log1p, sqrt
+from typing import NamedTuple
 
 from .estimates import Estimate
 from .learner import Block, Outcome
@@ -8,6 +9,15 @@ from .yardstick import OUTLIER, rate_of, typical
 
 LEAST_NOISE = 0.02
 TREND_NOISE = 0.3  # the share of the leader's change across a trial that counts as doubt
+
+
+class Offer(NamedTuple):
+    """A trial that could be played next."""
+
+    arm: Estimate
+    worth: float  # its expected gain over its price
+    price: float  # seconds
+    probability: float = 1.0
 
 
 class Trial:
@@ -45,3 +55,11 @@ class Trial:
         spread = sqrt(1 / count + sum(w * w for w in weights) / total**2)
         trend = TREND_NOISE * log(after / before) / (1 + reach / 4)
         return rate, hypot(LEAST_NOISE, step_noise * spread, trend)
+
+
+def expected_excess(mean: float, doubt: float) -> float:
+    """The mean of `max(x, 0)` for a logistic `x`, whose tails allow for bad guesses."""
+    scale = 0.55 * doubt
+    if abs(mean) >= 30 * scale:
+        return max(mean, 0.0)
+    return scale * log1p(exp(mean / scale))
