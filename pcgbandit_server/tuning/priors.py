@@ -11,6 +11,7 @@ from .arm import Arm
 from .learner import Candidate
 
 HOPELESS_SETUP = 60.0  # times the multigrid's
+FREE_SURFACE = 300.0  # a contrast that suggests two fluids
 # How far a method's true cost may lie from its guess, and how much one of its settings may matter.
 METHOD_SPREAD = {"amg": 0.2, "cholesky": 0.5, "foam": 0.4, "boomeramg": 0.4}
 SETTING_SPREAD = {"history": 0.15, "prolongator": 0.2, "solver": 0.25, "reuse": 0.03}
@@ -119,6 +120,9 @@ def _symmetric_guess(arm: Arm, statistics: Statistics, ranks: int, own: str) -> 
     method, kept = arm.config["method"], bool(arm.config.get("reuse"))
     if method == "amg":
         cost, setup_cost = (1.25, 0.45) if arm.config["prolongator"] == "plain" else (1.0, 1.0)
+        if statistics.contrast > FREE_SURFACE:
+            # As the jump moves, the hierarchy ages, and more smoothing makes up for that.
+            cost *= (4 / (int(arm.config["pre"]) + int(arm.config["post"]))) ** 0.3
         return cost + (0 if kept else 3 * setup_cost), setup_cost
     if method == "boomeramg":
         return (3.0 if kept else 12.0), 3.0
