@@ -96,7 +96,10 @@ def _wmake(folder: Path, openfoam: OpenFOAM, toolchain: Toolchain) -> None:
         tools = [_preprocessor(folder, toolchain), openfoam.root / "bin"]
         tools += [Path(toolchain.compiler).parent, *map(Path, os.get_exec_path())]
         environment |= {"GXX": toolchain.compiler, "PATH": os.pathsep.join(map(str, tools))}
-    log = folder / "build.log"
+    log, suspect = folder / "build.log", folder / "objects-suspect"
+    if suspect.exists():  # A killed compiler leaves half an object, which make takes for new.
+        shutil.rmtree(folder / "source/Make" / openfoam.options, ignore_errors=True)
+    suspect.touch()
     print(f"Building the plugin for OpenFOAM {openfoam.version}", file=sys.stderr)
     with (
         log.open("w", buffering=1) as output,
@@ -115,6 +118,8 @@ def _wmake(folder: Path, openfoam: OpenFOAM, toolchain: Toolchain) -> None:
             step, _, name = line.strip().partition("too: ")
             if name and step.isalpha():
                 print(f"  compiling {name}", file=sys.stderr)
+    if not wmake.returncode or ": error: " in log.read_text().partition("link: ")[0]:
+        suspect.unlink()
     if wmake.returncode or not (folder / "linked" / LIBRARY).exists():
         raise UserError(
             f"The plugin did not build for OpenFOAM {openfoam.version}. {tail(log, 30)}\n"

@@ -52,6 +52,13 @@ def test_a_build_is_shared_incremental_and_atomic(stock, tmp_path, capsys):
     build(SMALL)
     assert b"first!" in library.read_bytes()
 
+    next(tmp_path.rglob("two.o")).write_bytes(b"\x7fELF, cut off")
+    changed = SMALL | {"generated/table.inc": b"108,97,116,101,114,33\n"}
+    with pytest.raises(UserError, match="did not build"):
+        build(changed)
+    build(changed)
+    assert b"later!" in library.read_bytes()
+
 
 @pytest.mark.parametrize(
     ("variables", "message"),
