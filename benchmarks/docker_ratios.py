@@ -15,7 +15,7 @@ from pathlib import Path
 from pcgbandit_server.report.saving import COMPARISON_FILE, OURS, OWN
 
 # Short, so that the four take minutes. Learning is a larger share here than in a whole run.
-WINDOWS = ("boxTurb32=0.25", "pitzDaily=0.001", "interStefanProblem=1.45", "porousDamBreak=0.005")
+WINDOWS = ("boxTurb32=0.15", "pitzDaily=0.001", "interStefanProblem=1.4", "porousDamBreak=0.003")
 
 
 def solve_seconds(case: str, end_time: str, docker: bool) -> tuple[float, float, int]:

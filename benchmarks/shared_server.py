@@ -1,6 +1,6 @@
 """Loads a real `pcgbandit serve` on loopback with simulated jobs, and reports latency and memory.
 
-python -m benchmarks.shared_server [--jobs 200] [--rate 5000] [--seconds 50] [--keys]
+python -m benchmarks.shared_server [--jobs 200] [--rate 5000] [--seconds 45] [--keys]
 """
 
 import argparse
@@ -136,8 +136,8 @@ def _row(title: str, latencies: list[float], seconds: float, cpu: float, megabyt
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=200)
-    parser.add_argument("--rate", type=float, default=5000, help="reports a second, in all")
-    parser.add_argument("--seconds", type=float, default=50)
+    parser.add_argument("--rate", type=float, default=4500, help="reports a second, in all")
+    parser.add_argument("--seconds", type=float, default=45)
     parser.add_argument("--keys", action="store_true", help="with CURVE")
     given = parser.parse_args()
 
