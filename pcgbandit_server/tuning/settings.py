@@ -8,9 +8,9 @@ class Settings(NamedTuple):
 
     # Exploring may waste `credit` steps, then `share + boost / sqrt(step)` of the solve time.
     credit: float = 2.0
-    share: float = 0.008
+    share: float = 0.012
     boost: float = 0.25
-    loan: float = 0.3  # steps of debt for each time that a trial should repay its price
+    loan: float = 0.45  # steps of debt for each time that a trial should repay its price
     fee: float = 5e-4  # seconds that planning and judging one trial cost
     horizon: int = 150  # steps that a run is assumed to go on for, at least
 
