@@ -57,6 +57,7 @@ class BudgetedLearner(Learner):
         self._failures = 0.0  # the leader's, as a fading share of its steps
         self._warming = 0  # the leader's latest steps in a row that were marked so
         self._last_setup = ""
+        self._age = 0  # steps since the leader's set-up was built
         self._lead(self.arms.get(first or "") or next(iter(self.arms.values())))
 
     # ---- Choosing
@@ -219,12 +220,16 @@ class BudgetedLearner(Learner):
         setup = arm.candidate.setup or arm.name
         arrived, self._last_setup = setup != self._last_setup, setup
         self.yardstick.add_setup(outcome, arm.candidate, arrived and outcome.steps <= 1)
+        shared = setup == self._leader.candidate.setup
+        self._age = 1 if shared and outcome.setup else self._age + outcome.steps
         if outcome.first_setup and not arrived:  # the mesh keeps changing
             outcome = outcome._replace(first_setup=False)
 
         if trial and outcome.ticket == trial.block.ticket and arm is trial.arm:
             if not trial.outcomes:
-                trial.before = list(self.yardstick.rates)
+                # Steps before a rebuild of the shared set-up were slower for that reason alone.
+                recent = max(self._age - 1, 1) if shared else len(self.yardstick.rates)
+                trial.before = list(self.yardstick.rates)[-recent:]
             trial.outcomes.append(outcome)
             if outcome.failed or len(trial.outcomes) >= trial.block.steps + self.settings.after:
                 self._judge(trial)
@@ -259,12 +264,15 @@ class BudgetedLearner(Learner):
         arm, leader, outcomes = trial.arm, self._leader, trial.outcomes
         self.trial, self._review = None, 0
         shared = bool(arm.candidate.setup) and arm.candidate.setup == leader.candidate.setup
-        # Another set-up is of another age, so it is compared with a whole life of the leader's.
         work, solving = self.yardstick.work, self.yardstick.step_cost()
-        ageing = 0.0 if shared else self.yardstick.ageing(leader.candidate, 0) / solving
-        reach = self.settings.reach * self.steps + min(self.settings.cycle * ageing, self.steps / 3)
+        ageing = self.yardstick.ageing(leader.candidate, 0) / solving
+        cycle, reach = self.settings.cycle * ageing, self.settings.reach * self.steps
+        # An ageing set-up saws up and down. Its own arms meet only their nearest steps, and an
+        # arm with another set-up meets a whole tooth.
+        reach = reach / (1 + cycle) if shared else reach + min(cycle, self.steps / 3)
         reference, noise = trial.reference(self.yardstick.noise, reach)
-        noise = hypot(noise, min(ageing, 0.2))
+        if not shared or self._age <= len(outcomes) + len(trial.after):
+            noise = hypot(noise, min(ageing * (1 + shared), 0.2))
         step_cost, fresh = reference * work, any(outcome.setup for outcome in outcomes)
         upkeep = self.yardstick.upkeep(leader.candidate, leader.candidate, step_cost)
 

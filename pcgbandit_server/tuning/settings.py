@@ -21,7 +21,7 @@ class Settings(NamedTuple):
     cap: float = 3.0  # times the leader's seconds
     cautious_cap: float = 1.6  # while the leader is the user's own solver
 
-    loss_range: float = 0.8  # the log cost that Tsallis-INF sees as a loss of 1
+    loss_range: float = 1.3  # the log cost that Tsallis-INF sees as a loss of 1
     memory: int = 300  # steps
     dismissal: float = 0.5  # an arm this far behind the leader is no longer drawn
     certainty: float = 0.1  # an arm whose cost is more in doubt than this applies again
