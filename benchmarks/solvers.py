@@ -108,10 +108,15 @@ class Referee(Progress):
         yield tick
 
 
-def run(foam: Installation, meshed: Path, name: str, rival: Result | None) -> tuple[Result, str]:
-    """One contender's result and, from our own records, the name of the case's own solver."""
+def run(
+    foam: Installation, meshed: Path, name: str, rival: Result | None = None, own: str = ""
+) -> tuple[Result, str]:
+    """One contender's result and, from our records, the name of the case's own solver.
+
+    The stock solver that is named `own` runs with the tutorial's settings.
+    """
     keys, environment = OTHERS.get(name, (STOCK.get(name), {}))
-    switch = "none" if name == "own" else "usual"
+    switch = "none" if name == own else "usual"
     case = trials.copy(meshed, meshed.with_name("run"), keys, switch=switch)
     whole, referee = None, Referee(rival if name in MARGINS else None, MARGINS.get(name, 0))
     with suppress(CutOffError):
@@ -127,22 +132,20 @@ def run(foam: Installation, meshed: Path, name: str, rival: Result | None) -> tu
     return result, streams[-1]["own"] if streams else ""
 
 
-def race(foam: Installation, meshed: Path, others: list[str], repeats: int) -> dict[str, list]:
+def race(foam: Installation, meshed: Path, options: argparse.Namespace) -> dict[str, list[Result]]:
     """Every contender once, then the default and the best stock solver in turn."""
-    ours, own_name = run(foam, meshed, "PCGBandit", None)
-    results = {"PCGBandit": [ours], own_name: [run(foam, meshed, "own", None)[0]]}
-    best = own_name
-    for name in sorted(STOCK.keys() - {own_name}):
-        result = run(foam, meshed, name, results[best][0])[0]
+    ours, own = run(foam, meshed, "PCGBandit")
+    results, best = {"PCGBandit": [ours]}, ""
+    for name in options.stock or dict.fromkeys([own, *STOCK]):
+        result = run(foam, meshed, name, results[best][0] if best else None, own)[0]
         results[name] = [result]
-        if result.whole and result.seconds < results[best][0].seconds:
+        if not best or (result.whole and result.seconds < results[best][0].seconds):
             best = name
-    for name in others:
+    for name in options.others:
         rival = ours if name == "BoomerAMG" else results[best][0]
         results[name] = [run(foam, meshed, name, rival)[0]]
-    for _ in range(repeats - 1):
-        results["PCGBandit"].append(run(foam, meshed, "PCGBandit", None)[0])
-        results[best].append(run(foam, meshed, "own" if best == own_name else best, None)[0])
+    for name in ["PCGBandit", best] * (options.repeats - 1):
+        results[name].append(run(foam, meshed, name, None, own)[0])
     return results
 
 
@@ -187,6 +190,7 @@ def main() -> None:
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--end-time", type=float)
+    parser.add_argument("--stock", nargs="+", choices=STOCK, help="these, in this order")
     parser.add_argument("--others", nargs="*", default=["BoomerAMG", "paper"], choices=OTHERS)
     parser.add_argument("--meshes", type=Path, help="a folder that keeps the meshed cases")
     parser.add_argument("--json", type=Path)
@@ -205,7 +209,7 @@ def main() -> None:
             controls.set_end(meshed, options.end_time, int(steps) if steps else None)
             if options.ranks > 1:
                 parallel.decompose(foam, meshed, options.ranks, None)
-            results = race(foam, meshed, options.others, options.repeats)
+            results = race(foam, meshed, options)
         summaries[case] = summarise(results)
         curves[case] = {name: runs[0].by_step() for name, runs in results.items() if runs[0].steps}
         cut_off += [(case, name) for name, runs in results.items() if not runs[0].whole]
