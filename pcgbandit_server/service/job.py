@@ -32,6 +32,7 @@ class Job:
         self.tuner_of: dict[int, Tuner] = {}  # by stream
         self.streams: dict[int, dict[str, Any]] = {}
         self.arms: dict[int, str] = {}
+        self.active: set[int] = set()  # the streams that solved in the last report
         self.sequence = 0
         self.heard = now
         self.step_wall = self.step_solve = 0.0  # seconds of a time step: in all, and in solves
@@ -83,6 +84,8 @@ class Job:
                 tuner.told = {}
         self.sequence, self.heard = report["sequence"], now
         reply, self.reply = self.reply, {}
+        # A new stream's report comes in the middle of a step, so look one report back as well.
+        active, self.active = active | self.active, active
         if not report.get("bye"):
             self._plan(reply, active, report.get("queued", []), answered)
         self._record(reply, group, always=news or bool(report.get("bye")))

@@ -34,12 +34,14 @@ def run(foam, cavity, tmp_path):
     """Run a new copy of the cavity, or go on with one. Returns the case and its log."""
 
     def run(name, keys=None, steps=100, ranks=1, fields=None):
-        case = tmp_path / name
+        case, meshed = tmp_path / name, tmp_path / "meshed"
+        if not meshed.exists():
+            shutil.copytree(cavity, meshed)
+            if ranks > 1:  # once, because scotch does not repeat itself
+                decompose(foam, meshed, ranks)
         if not case.exists():
-            shutil.copytree(cavity, case)
+            shutil.copytree(meshed, case)
             enable(case, fields, keys)
-            if ranks > 1:
-                decompose(foam, case, ranks)
         end_after(case, steps)
         log = solve(foam, case, {"PCGBANDIT_AUDIT": "PCGBandit"}, limit=200).log.read_text()
         assert not any(audited.missed for audited in read_audit(case))
@@ -58,9 +60,11 @@ def played(case):
     return [names[id] for id in read_runs(case)[-1].solves["arm"]]
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_deterministic_runs_give_identical_fields(run, ranks):
-    first, second = (run(name, {"deterministic": "yes"}, 25, ranks)[0] for name in "ab")
+@pytest.mark.parametrize(
+    ("keys", "steps", "ranks"), [({"deterministic": "yes"}, 100, 1), (LEARN, 25, 2)]
+)
+def test_deterministic_runs_give_identical_fields(run, keys, steps, ranks):
+    first, second = (run(name, keys, steps, ranks)[0] for name in "ab")
     assert played(first) == played(second) and len(set(played(first))) > 1
     assert {difference.largest for difference in differences(first, second)} == {0}
 
@@ -75,7 +79,7 @@ def test_a_deterministic_rerun_in_the_same_folder_repeats(run):
 def test_a_warm_start_takes_the_other_cases_leader(run):
     cold, _ = run("cold", LEARN)
     warm, log = run("warm", LEARN | {"warmStart": '"../cold"'}, steps=10)
-    assert played(cold)[5] != "amg" == played(cold)[-1] == played(warm)[5]
+    assert len(set(played(cold)[2:])) == 2 and set(played(warm)[2:]) == {"amg"}
     assert "starts from what another case learned" in log
 
 
