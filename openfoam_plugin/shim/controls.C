@@ -100,7 +100,7 @@ std::string caseFolderOf(const entry& e) {
         throw Invalid("'warmStart' needs a case's folder, in quotes.");
     string folder(std::get<std::string>(atom));
     folder.expand();
-    return folder.starts_with('/') ? folder : string("<case>/").expand() + folder;
+    return folder.starts_with('/') ? folder : string("<case>").expand() + "/" + folder;
 }
 
 }  // namespace
