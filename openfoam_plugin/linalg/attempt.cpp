@@ -142,6 +142,7 @@ Status Workspace::Attempt::converge(FlexibleCg<T>& cg, LinearMap<T>& a,
         const double previousNorm = residual_.norm();
         // A little below the target, so that drift seldom costs another pass
         double goal = std::max(0.995 * request_.target, 1e-3 * residual_.floor());
+        goal = std::max(goal, 1e-16 * previousNorm);  // a zero first guess has no floor yet
         if (single && goal < singleReach * previousNorm) {
             goal = std::max(std::sqrt(goal * previousNorm) / 10, 5 * singleReach * previousNorm);
         }

@@ -277,6 +277,8 @@ void limits() {
               exact.reduction < 1e-13,
           "%d, %g", exact.outcome.iterations, exact.reduction);
 
+    CHECK(outcome(factorisation(Kind::cholesky), {}, 0).outcome.iterations < 100, "no tolerance");
+
     Problem indefinite = p;
     for (double& d : indefinite.diagonal) d *= 0.7;
     for (const Method& m : everyMethod) {
