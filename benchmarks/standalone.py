@@ -15,7 +15,7 @@ def build(main: Path, folder: Path, flags: list[str]) -> Path:
     includes = [*toolchain.cxxflags, "-UPCGBANDIT_HYPRE", f"-I{plugin}", f"-I{plugin.parent}"]
 
     def compile_one(source: Path) -> Path:
-        target = folder / f"{source.stem}.o"
+        target = folder / f"{source.parent.name}-{source.stem}.o"
         subprocess.run([*command, *includes, "-c", source, "-o", target], check=True)
         return target
 

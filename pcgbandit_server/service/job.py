@@ -27,7 +27,9 @@ class Job:
 
     def __init__(self, name: str, hello: dict[str, Any], limits: Limits, now: float) -> None:
         self.name, self.limits = name, limits
-        self.hello = {key: hello.get(key) for key in ("ranks", "isa", "methods", "seed", "group")}
+        self.hello: dict[str, Any] = {
+            key: hello.get(key) for key in ("ranks", "isa", "methods", "seed", "group")
+        }
         self.tuners: dict[str, Tuner] = {}  # by signature
         self.tuner_of: dict[int, Tuner] = {}  # by stream
         self.streams: dict[int, dict[str, Any]] = {}

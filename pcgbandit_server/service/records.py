@@ -1,43 +1,45 @@
 """The solve record of docs/formats.md, as stored in solves.bin and sent in reports."""
 
 import struct
-from collections import namedtuple
 from enum import IntEnum
+from typing import NamedTuple
 
 MAGIC = b"PCGBSOLV"
 VERSION = 1
 HEADER = struct.Struct("<8sII")  # magic, version, record size
 
+
+class Record(NamedTuple):
+    """Stored as `RECORD.pack(*Record(step=1, solve=0.1))`."""
+
+    time: float = 0
+    step: int = 0
+    stream: int = 0
+    arm: int = 0
+    ticket: int = 0
+    probability: float = 0
+    initial: float = 0
+    target: float = 0
+    reached: float = 0
+    final: float = 0
+    iterations: int = 0
+    setup: float = 0
+    solve: float = 0
+    seconds: float = 0
+    overhead: float = 0
+    status: int = 0
+    flags: int = 0
+    component: int = 0
+
+
 # Name and `struct` code. NumPy reads the same codes: `numpy.dtype(DTYPE)`.
-FIELDS = (
-    ("time", "d"),
-    ("step", "i"),
-    ("stream", "H"),
-    ("arm", "H"),
-    ("ticket", "I"),
-    ("probability", "f"),
-    ("initial", "f"),
-    ("target", "f"),
-    ("reached", "f"),
-    ("final", "f"),
-    ("iterations", "I"),
-    ("setup", "f"),
-    ("solve", "f"),
-    ("seconds", "f"),
-    ("overhead", "f"),
-    ("status", "B"),
-    ("flags", "B"),
-    ("component", "H"),
-)
+FIELDS = tuple(zip(Record._fields, "diHHIfffffIffffBBH", strict=True))
 DTYPE = [(name, "<" + code) for name, code in FIELDS]
 RECORD = struct.Struct("<" + "".join(code for _, code in FIELDS))
 OFFSETS = {
     name: struct.calcsize("<" + "".join(code for _, code in FIELDS[:index]))
     for index, (name, _) in enumerate(FIELDS)
 }
-
-# `RECORD.pack(*Record(step=1, solve=0.1))`; fields that are left out are 0.
-Record = namedtuple("Record", [name for name, _ in FIELDS], defaults=[0] * len(FIELDS))  # type: ignore[misc]
 
 FIRST_SETUP = 1  # flag: the set-up was a first one, not a rebuild
 HISTORY_FILLING = 2  # flag: the first guess's history was still filling

@@ -1,4 +1,4 @@
-"""The default learner's constants. benchmarks/replay.py measures what each is worth."""
+"""The default learner's constants. benchmarks/replay measures what each is worth."""
 
 from typing import NamedTuple
 
