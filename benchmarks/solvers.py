@@ -174,12 +174,12 @@ def summarise(results: dict[str, list[Result]]) -> dict:
 
 
 def show(summaries: dict[str, dict]) -> None:
-    print(f"\n{'case':22}{'contender':11}{'solves/s':>9}{'whole/s':>9}{'x ours':>8}{'missed':>7}")
+    print(f"\n{'case':26}{'contender':11}{'solves/s':>9}{'whole/s':>9}{'x ours':>8}{'missed':>7}")
     for case, summary in summaries.items():
         for name, row in summary["contenders"].items():
             seconds = f"{row['seconds']:9.2f}{row['whole']:9.1f}" if row["whole"] else "cut off"
             mark = "  best stock" * (name == summary["best"])
-            print(f"{case:22}{name:11}{seconds:>18}{row['ratio']:8.2f}{row['missed']:7}{mark}")
+            print(f"{case:26}{name:11}{seconds:>18}{row['ratio']:8.2f}{row['missed']:7}{mark}")
     gains = [summary["contenders"][summary["best"]]["ratio"] for summary in summaries.values()]
     print(f"Geometric mean over the best stock solver: {statistics.geometric_mean(gains):.2f}x")
 
