@@ -10,7 +10,6 @@ import re
 import shutil
 import subprocess
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -134,10 +133,10 @@ def snapshot(folder: Path) -> dict[str, object]:
 
 def check_case(case: Path, environment: Environment, selections: list[list[str]]) -> Counter[str]:
     """Enable, check and disable a scratch case once for each selection of fields."""
-    control, solutions = case / "system/controlDict", sorted(case.glob("system/**/fvSolution"))
+    control, solutions = case / "system/controlDict", sorted(case.glob("system/**/f[av]Solution"))
     before = {file: expand(case, file, environment) for file in [control, *solutions]}
     original = snapshot(case.parent)
-    counts: Counter[str] = Counter({"fvSolution files": len(solutions)})
+    counts: Counter[str] = Counter(f"{file.name} files" for file in solutions)
     for fields in selections:
         try:
             enable(case, fields)
@@ -201,7 +200,6 @@ def main() -> None:
     foam = ensure_toolchain()
     folders = options.folders if options.no_tutorials else [foam.tutorials, *options.folders]
     totals: Counter[str] = Counter()
-    start = time.perf_counter()
     for sample in (sample for folder in folders for sample in find_samples(folder.absolute())):
         with tempfile.TemporaryDirectory() as scratch:
             case = Path(scratch).resolve() / "case"
@@ -213,7 +211,6 @@ def main() -> None:
                 totals["failures"] += 1
     for name, count in {"failures": 0, **totals}.items():
         print(f"{count:6} {name}")
-    print(f"{time.perf_counter() - start:6.0f} seconds")
     raise SystemExit(1 if totals["failures"] or not totals else 0)
 
 

@@ -12,7 +12,7 @@ from pcgbandit_server import report
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam import install, toolchain
 from pcgbandit_server.foam.audit import read_audit
-from pcgbandit_server.foam.editing.library import load_failure
+from pcgbandit_server.foam.editing.loadable import load_failure
 from pcgbandit_server.foam.logs import end_of
 from pcgbandit_server.foam.openfoam import find_openfoam
 from pcgbandit_server.foam.prepare import prepare

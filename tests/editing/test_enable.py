@@ -12,8 +12,16 @@ from benchmarks.enable_disable import snapshot
 from pcgbandit_server.cli.main import app
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam import install
-from pcgbandit_server.foam.editing import disable, enable, read_dictionary, set_entries
-from pcgbandit_server.foam.editing.library import load_failure
+from pcgbandit_server.foam.editing import (
+    disable,
+    enable,
+    files,
+    read_dictionary,
+    set_entries,
+    syntax,
+)
+from pcgbandit_server.foam.editing.library import NAME
+from pcgbandit_server.foam.editing.loadable import load_failure
 
 PCG = "p { solver PCG; preconditioner DIC; }"
 
@@ -85,6 +93,41 @@ def test_regions_that_share_a_file_keep_their_link(make_case):
     assert solver(copy, "p", "wall") == "PCG"
     disable(case)
     assert snapshot(case) == original
+
+
+@pytest.mark.parametrize("folder", ["finite-area", ""])
+def test_finite_area_entries_are_switched_and_restored(make_case, folder):
+    case = make_case(solvers=PCG)
+    file = case / "system" / folder / "faSolution"
+    file.parent.mkdir(exist_ok=True)
+    file.write_text("solvers { Ts { solver PCG; preconditioner DIC; } hf { solver PBiCGStab; } }")
+    original = snapshot(case)
+    plan = enable(case)
+    assert [(e.region, e.key) for e in plan.entries] == [("region0", "p"), ("finite-area", "Ts")]
+    assert plan.selects("region0", "Ts") and not plan.selects("region0", "hf")
+    enable(case, ["hf"])
+    assert {read_dictionary(file).text(f"solvers/{k}/solver") for k in ("Ts", "hf")} == {NAME}
+    disable(case)
+    assert snapshot(case) == original
+
+
+def test_the_library_stays_for_a_finite_area_entry_switched_by_hand(make_case):
+    case = make_case(solvers=PCG)
+    enable(case)
+    (case / "system/finite-area").mkdir()
+    (case / "system/finite-area/faSolution").write_text("solvers { Ts { solver PCGBandit; } }")
+    assert "Ts was not switched by enable" in disable(case).notes[0]
+    assert NAME in read_dictionary(case / "system/controlDict").text("libs")
+
+
+def test_a_long_included_file_is_not_parsed_again_for_each_entry(make_case, monkeypatch):
+    case = make_case(solvers='#include "species"')
+    entries = "".join(f"Y{i} {{ solver GAMG; }}\n" for i in range(100))
+    (case / "system/species").write_text(entries)
+    original, parsed = snapshot(case), []
+    monkeypatch.setattr(files, "parse", lambda *text: parsed.append(text) or syntax.parse(*text))
+    assert len(enable(case).entries) == len(disable(case).entries) == 100
+    assert len(parsed) < 20 and snapshot(case) == original
 
 
 @pytest.mark.parametrize("name", ["system/fvSolution", "system/controlDict", "system"])

@@ -30,8 +30,7 @@ class Place(NamedTuple):
         return f"{self.source.path}, line {line_of(self.source.text, self.entry.start)}"
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(NamedTuple):
     """`copied`: it came by a macro or an included fragment, so others may share its place."""
 
     tokens: tuple[str, ...]
@@ -46,13 +45,17 @@ class Value:
 
 @dataclass(eq=False)
 class Dictionary:
-    """`places` are the blocks written for this very dictionary; `bases` those it copies from."""
+    """`places` are the blocks written for this very dictionary; `bases` those it copies from.
+
+    At the top of a file, `sources` are all the texts that it was read from.
+    """
 
     parent: "Dictionary | None" = None
     entries: "dict[str, Value | Dictionary]" = field(default_factory=dict)
     patterns: list[str] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
     bases: "list[Dictionary]" = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
     doubt: str = ""
 
     def key_for(self, name: str) -> str | None:

@@ -113,13 +113,17 @@ class Editor:
 
     def undo(self, changes: list[Change]) -> None:
         """Take back each change that still stands, wherever other edits have moved it."""
-        pending: set[tuple[str, Keys]] = set()
+        # A flush has the file parsed again, so only changes whose blocks overlap wait for one.
+        edited: set[Keys] = set()
+        enclosing: set[Keys] = set()
         for change in reversed(changes):
-            # Changes within one solver entry may depend on each other; others go in one batch.
-            if (within := (change.file, change.path[:2])) in pending or len(change.path) < 3:
+            block = (change.file, *change.path[:-1])
+            lineage = {block[:depth] for depth in range(1, len(block) + 1)}
+            if block in enclosing or lineage & edited:
                 self.flush()
-                pending.clear()
-            pending.add(within)
+                edited, enclosing = set(), set()
+            edited.add(block)
+            enclosing |= lineage
             if not (file := self.files.case / change.file).is_file():
                 continue
             source = self.files.read(file)

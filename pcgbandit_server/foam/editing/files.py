@@ -33,7 +33,6 @@ class CaseFiles:
         self._saved: dict[Path, str] = {}
         self._sources: dict[Path, Source] = {}
         self._edited: dict[Path, None] = {}
-        self.writes = 0
 
     def read(self, path: Path) -> Source:
         path = Path(os.path.realpath(path))
@@ -41,6 +40,9 @@ class CaseFiles:
             self._saved[path] = _read(path)
             self._sources[path] = Source(path, self._saved[path])
         return self._sources[path]
+
+    def is_current(self, source: Source) -> bool:
+        return self._sources[source.path] is source
 
     def holds(self, path: Path) -> bool:
         return path.is_relative_to(self.case)
@@ -57,7 +59,6 @@ class CaseFiles:
             self._saved[real] = _read(real) if real.exists() else ""
         self._sources[real] = Source(real, text)
         self._edited[real] = None
-        self.writes += 1
 
     def changed(self) -> list[Path]:
         """The files that differ from the disk, in the order of their first edit."""
@@ -100,6 +101,13 @@ class CaseFiles:
             for temporary in staged.values():
                 temporary.unlink(missing_ok=True)
         self._saved.update({path: self._sources[path].text for path in paths})
+
+
+def unsure(reason: str) -> UserError:
+    return UserError(
+        f"{reason}, so the effect of an edit cannot be known without running the case. "
+        "Nothing was written. Mend that, or edit by hand as docs/your-case.md shows."
+    )
 
 
 def outside_error(path: Path) -> UserError:

@@ -1,29 +1,17 @@
-"""The plugin's place in a case's `libs`, and whether OpenFOAM can load it."""
+"""The plugin's place in a case's `libs`."""
 
-import os
-import shutil
-import subprocess
-import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import splice
 from pcgbandit_server.foam.editing.dictionary import Dictionary, Place, Value
 from pcgbandit_server.foam.editing.editor import Editor
-from pcgbandit_server.foam.editing.files import CaseFiles
+from pcgbandit_server.foam.editing.files import CaseFiles, unsure
 from pcgbandit_server.foam.editing.resolve import resolve
 from pcgbandit_server.foam.editing.syntax import Token
 
 NAME = "PCGBandit"
 CONTROL_DICT = "system/controlDict"
-
-
-def unsure(reason: str) -> UserError:
-    return UserError(
-        f"{reason}, so the effect of an edit cannot be known without running the case. "
-        "Nothing was written. Mend that, or edit by hand as docs/your-case.md shows."
-    )
 
 
 def _names_plugin(token: str) -> bool:
@@ -102,42 +90,3 @@ def add_library(case: Path) -> None:
     editor = Editor(CaseFiles(case))
     list_library(editor)
     editor.files.save()
-
-
-def load_failure(environment: Mapping[str, str]) -> str | None:
-    """Why the OpenFOAM of `environment` cannot load the plugin, or None if it can.
-
-    A solver only warns about such a library, and binds its symbols late. This probe fails, binds
-    them all at once, and runs in an empty folder, away from any code in the case.
-    """
-    probe = shutil.which("foamHasLibrary", path=environment.get("PATH", os.defpath))
-    if not probe:
-        return "OpenFOAM's foamHasLibrary is not on the PATH"
-    with tempfile.TemporaryDirectory() as empty:
-        result = subprocess.run(
-            [probe, "-verbose", NAME],
-            env={**environment, "LD_BIND_NOW": "1", "PWD": empty},
-            cwd=empty,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
-    return (result.stderr + result.stdout).strip() or "no message" if result.returncode else None
-
-
-def check_library() -> list[str]:
-    """Install if need be, and fail unless the plugin loads. Returns advice about this shell."""
-    from pcgbandit_server.foam.install import ensure_installed
-
-    foam = ensure_installed()
-    if failure := load_failure(foam.environment):
-        raise UserError(
-            f"OpenFOAM cannot load {foam.library}:\n{failure}\n"
-            "Nothing was written. Run `pcgbandit doctor`."
-        )
-    if foam.environment != dict(os.environ) and load_failure(os.environ):
-        return [
-            "This shell cannot load the library yet. Use `pcgbandit run`, or run "
-            '`eval "$(pcgbandit env)"` before your solver.'
-        ]
-    return []

@@ -1,4 +1,4 @@
-"""A case's fvSolution files: which fields each solver entry serves, and how to reshape them."""
+"""A case's fvSolution and faSolution files: the fields that each entry serves, and its edits."""
 
 import os
 import re
@@ -11,11 +11,12 @@ from pathlib import Path
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing.dictionary import Dictionary
 from pcgbandit_server.foam.editing.editor import Editor, at, same, text_of
-from pcgbandit_server.foam.editing.files import CaseFiles
-from pcgbandit_server.foam.editing.library import CONTROL_DICT, unsure
+from pcgbandit_server.foam.editing.files import CaseFiles, unsure
+from pcgbandit_server.foam.editing.library import CONTROL_DICT
 from pcgbandit_server.foam.editing.resolve import resolve
 
 DEFAULT_REGION = "region0"
+FINITE_AREA = "finite-area"
 
 # For each solver entry, the text that some of its keys should have. None: the key is absent.
 Settings = dict[str, dict[str, str | None]]
@@ -26,13 +27,13 @@ class Region:
     files: CaseFiles
     file: Path
     name: str
-    _resolved: tuple[int, Dictionary] | None = None
+    _top: Dictionary | None = None
 
     def read(self) -> tuple[Dictionary, Dictionary]:
-        """The whole fvSolution as it now stands, and its `solvers`."""
-        if not self._resolved or self._resolved[0] != self.files.writes:
-            self._resolved = self.files.writes, resolve(self.files, self.file)
-        top = self._resolved[1]
+        """The whole file as it now stands, and its `solvers`."""
+        top = self._top
+        if not top or not all(map(self.files.is_current, top.sources)):
+            top = self._top = resolve(self.files, self.file)
         solvers = top.entries.get("solvers")
         return top, solvers if isinstance(solvers, Dictionary) else Dictionary()
 
@@ -121,7 +122,15 @@ def find_regions(files: CaseFiles) -> list[Region]:
         )
     folders = [system, *sorted(system.glob("*/")), *sorted(system.glob("*/*/"))]
     return [
-        Region(files, folder / "fvSolution", DEFAULT_REGION if folder == system else folder.name)
+        Region(files, file, _region_name(file.relative_to(system)))
         for folder in folders
-        if os.path.lexists(folder / "fvSolution")
+        for file in (folder / "fvSolution", folder / "faSolution")
+        if os.path.lexists(file)
     ]
+
+
+def _region_name(file: Path) -> str:
+    """Apart from the default region's, it is also where the fields lie in a time folder."""
+    if file.name == "fvSolution":
+        return file.parent.name or DEFAULT_REGION
+    return (file.parent if FINITE_AREA in file.parts else file.parent / FINITE_AREA).as_posix()

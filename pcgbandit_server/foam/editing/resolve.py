@@ -8,7 +8,6 @@ import os
 import re
 import subprocess
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -39,8 +38,8 @@ def read_dictionary(file: Path) -> Dictionary:
 
 def resolve(files: CaseFiles, file: Path, skip: Collection[str] = ()) -> Dictionary:
     """The meaning of `file`, with the top-level dictionaries named in `skip` left empty."""
-    top = Dictionary()
     source = files.read(file)
+    top = Dictionary(sources=[source])
     _Resolver(files, top, skip).fill(top, source.root, _Scope(source, (), file.parent, 0))
     return top
 
@@ -115,7 +114,7 @@ class _Resolver:
                 inner = _Scope(scope.source, place.path, scope.folder, scope.depth + 1)
                 self.fill(node, entry.block, inner)
         else:
-            node = replace(self.value(target, place), copied=scope.shared)
+            node = self.value(target, place, scope.shared)
         if self.doubt and isinstance(node, Dictionary) and (node.old_form or mode == "overwrite"):
             node.doubt = self.doubt
         if key in target.entries and mode in _KEEPING_MODES:
@@ -163,7 +162,7 @@ class _Resolver:
         if pattern:
             target.patterns.append(key)
 
-    def value(self, target: Dictionary, place: Place) -> Value:
+    def value(self, target: Dictionary, place: Place, copied: bool = False) -> Value:
         tokens: list[str] = []
         doubt = self.doubt
         for token in place.entry.values:
@@ -176,7 +175,7 @@ class _Resolver:
                 if token.kind in ("macro", "directive"):
                     doubt = doubt or f"{place} depends on {token.text}"
             self.spend(len(found.tokens) if isinstance(found, Value) else 1, place)
-        return Value(tuple(tokens), place, doubt=doubt)
+        return Value(tuple(tokens), place, copied, doubt)
 
     def substitute(self, target: Dictionary, place: Place) -> None:
         macro = place.entry.name
@@ -208,7 +207,7 @@ class _Resolver:
         copy = Dictionary(patterns=list(original.patterns), doubt=original.doubt)
         for key, node in original.entries.items():
             if isinstance(node, Value):
-                copy.entries[key] = replace(node, copied=True, doubt=node.doubt or self.doubt)
+                copy.entries[key] = Value(node.tokens, node.place, True, node.doubt or self.doubt)
             else:
                 child = copy.entries[key] = self.copy(node, place, depth + 1)
                 child.parent = copy
@@ -291,6 +290,7 @@ class _Resolver:
         file = scope.folder / os.path.expanduser(name or "")
         if os.path.isfile(file):
             source = self.files.read(file)
+            self.top.sources.append(source)
             inner = _Scope(source, (), file.parent, scope.depth + 1, target is not self.top)
             self.fill(target, source.root, inner)
         elif name is None or directive in ("#include", "#includeEtc"):

@@ -8,10 +8,17 @@ from pathlib import Path
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing.dictionary import Dictionary, Value
 from pcgbandit_server.foam.editing.editor import Editor, text_of
-from pcgbandit_server.foam.editing.files import CaseFiles
-from pcgbandit_server.foam.editing.library import NAME, check_library, list_library, unsure
+from pcgbandit_server.foam.editing.files import CaseFiles, unsure
+from pcgbandit_server.foam.editing.library import NAME, list_library
+from pcgbandit_server.foam.editing.loadable import check_library
 from pcgbandit_server.foam.editing.record import RECORD, Record, read_record
-from pcgbandit_server.foam.editing.regions import DEFAULT_REGION, Region, Settings, find_regions
+from pcgbandit_server.foam.editing.regions import (
+    DEFAULT_REGION,
+    FINITE_AREA,
+    Region,
+    Settings,
+    find_regions,
+)
 
 DEFAULT_SOLVERS = ("PCG", "GAMG", NAME)
 STOCK_PRECONDITIONERS = ("DIC", "FDIC", "DILU", "GAMG", "diagonal", "none")
@@ -39,10 +46,15 @@ class Plan:
 
     def selects(self, region: str, field: str) -> bool:
         """Whether a switched entry serves the solves of `field`, or its final ones."""
-        region = region or DEFAULT_REGION
-        solvers = self.solvers.get(region, Dictionary())
-        keys = (solvers.key_for(field), solvers.key_for(field + "Final"))
-        return any(entry.region == region and entry.key in keys for entry in self.entries)
+        regions = [region or DEFAULT_REGION]
+        if regions == [DEFAULT_REGION]:  # A finite-area mesh also goes by that name in a solve.
+            regions += [name for name in self.solvers if FINITE_AREA in name]
+        keys = {
+            (name, self.solvers.get(name, Dictionary()).key_for(field + ending))
+            for name in regions
+            for ending in ("", "Final")
+        }
+        return any((entry.region, entry.key) in keys for entry in self.entries)
 
     def describe_files(self, files: CaseFiles, dry_run: bool) -> None:
         self.files = [files.name(path) for path in files.changed()]
@@ -159,12 +171,13 @@ def _goal(
     former = record.former.setdefault(file, {})
     wanted: Settings = {}
     owners: dict[Dictionary, str | None] = {}
+    switched = {entry for key, entry in solvers.dictionaries() if key in chosen}
     for key, entry in solvers.dictionaries():
         now = {name: text_of(entry.entries.get(name)) for name in (*settings, "ownSolver")}
         solver = entry.text("solver")
         if key not in chosen:
             wanted[key] = now
-            if _inherits(entry, {solvers.entries[name] for name in chosen}):
+            if _inherits(entry, switched):
                 plan.notes.append(
                     f"{file}: {key} copies from a switched entry, and keeps {solver}."
                 )
@@ -181,7 +194,7 @@ def _goal(
     return top, wanted
 
 
-def _inherits(entry: Dictionary, chosen: set[Value | Dictionary]) -> bool:
+def _inherits(entry: Dictionary, chosen: set[Dictionary]) -> bool:
     solver = entry.entries.get("solver")
     return isinstance(solver, Value) and solver.copied and not chosen.isdisjoint(entry.bases)
 
@@ -218,7 +231,7 @@ def _refuse_unmatched(plan: Plan, named: tuple[str, ...], case: Path) -> None:
     advice = (
         f"Choose with --fields among: {', '.join(present)}."
         if present
-        else "No system/fvSolution or system/REGION/fvSolution names an iterative solver."
+        else "No fvSolution or faSolution under system/ names an iterative solver."
     )
     raise UserError(f"{case} has {problem}. Nothing was written. {advice}")
 

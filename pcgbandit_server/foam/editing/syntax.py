@@ -151,12 +151,11 @@ class _Parser:
         self.index = 0
 
     def peek(self, ahead: int = 0) -> Token:
-        return self.tokens[min(self.index + ahead, len(self.tokens) - 1)]
+        return self.tokens[self.index + ahead]
 
     def take(self) -> Token:
-        token = self.peek()
         self.index += 1
-        return token
+        return self.tokens[self.index - 1]
 
     def error(self, token: Token, problem: str) -> UserError:
         return _error(self.name, self.text, token.start, problem)
