@@ -12,9 +12,7 @@ from pcgbandit_server.service.store import SOLVE, Run, read_runs, run_folders, s
 
 from . import saving, wording
 from .merging import Merged, merge
-from .results import Arm, Bandit, Results, RunSummary, Saving
-
-SCIPY_APPLICATION = "BanditSolver"
+from .results import SCIPY_APPLICATION, Arm, Bandit, Results, RunSummary, Saving
 
 
 class NoResults(UserError):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 DEFAULT_REGIONS = ("", "region0")
+SCIPY_APPLICATION = "BanditSolver"  # Any other is an OpenFOAM solver.
 
 
 class Stream(NamedTuple):

@@ -28,13 +28,13 @@ def print_table(results: Results, console: Console | None = None, all_arms: bool
         console.print(_section(bandit, shown))
         console.print(_text(wording.winner(bandit)))
         if len(results.bandits) > 1 and bandit.saving:
-            console.print(_text(wording.saved(bandit.saving)))
+            console.print(_text(wording.saved(bandit.saving, [bandit])))
         if bandit.pin and bandit.learning:
             console.print("To pin it, add:")
             for line in bandit.pin.splitlines():
                 console.print(_text(f"    {line}", "cyan"), soft_wrap=True)
     if results.bandits and results.openfoam:
-        console.print(Group("", _text(wording.saved(results.saving), "bold")))
+        console.print(Group("", _text(wording.saved(results.saving, results.bandits), "bold")))
 
 
 def watch(case: Path, each: Callable[[Results], None], console: Console | None = None) -> Results:

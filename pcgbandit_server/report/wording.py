@@ -1,5 +1,6 @@
 """Numbers and findings in plain words, for the terminal and the page alike."""
 
+import math
 import re
 from collections import defaultdict
 from typing import Any
@@ -8,7 +9,11 @@ from pcgbandit_server.tuning import catalogue
 from pcgbandit_server.tuning.catalogue import ARMS, OWN
 
 from .results import DEFAULT_REGIONS, Arm, Bandit, Results, Saving, Stream
+from .saving import is_own
 from .suite import Race, Suite
+
+WINNING = 0.7  # The probability from which a leader is called the winner.
+NEAR = 0.2  # Arms whose costs per decade differ by less than this share are called alike.
 
 
 def printable(text: str) -> str:
@@ -73,16 +78,43 @@ def winner(bandit: Bandit) -> str:
     what = f"{leader.name}: {leader.description}" if leader.description else leader.name
     if not bandit.learning:
         return f"Played {what}. The arm was pinned, or no server answered."
-    if leader.probability < 0.5:
-        return f"No arm is clearly ahead. The current choice is {what}."
-    return f"The winner is {what}."
+    if not any(arm.solves for arm in bandit.arms if arm is not leader):
+        return f"The leader is {what}. No other arm has been tried."
+    if leader.probability >= WINNING:
+        return f"The winner is {what}."
+    if not (gaps := _near_gaps(bandit)):
+        return f"The leader is {what}. The learner has not yet ruled out the others."
+    return (
+        f"The leader is {what}. {count(len(gaps), 'other arm')} came within "
+        f"{max(math.ceil(100 * max(gaps)), 1)} % of its cost per decade, so the choice among them "
+        "matters little."
+    )
 
 
-def saved(saving: Saving | None) -> str:
+def _near_gaps(bandit: Bandit) -> list[float]:
+    """For each other arm that always finished at about the leader's cost, how far off it was."""
+    cost = bandit.leader.seconds_per_decade
+    gaps = [
+        abs(arm.seconds_per_decade / cost - 1)
+        for arm in bandit.arms
+        if cost and arm.seconds_per_decade and not arm.unfinished and arm is not bandit.leader
+    ]
+    return [gap for gap in gaps if gap <= NEAR]
+
+
+def _why_unmeasured(bandits: list[Bandit]) -> str:
+    if any(stream.deterministic for bandit in bandits for stream in bandit.streams):
+        return "a deterministic run counts operations instead of time"
+    if any(arm.solves and is_own(arm, bandit.streams) for bandit in bandits for arm in bandit.arms):
+        return "the trials of your own solver were too short to judge it by"
+    return "your own solver did not run"
+
+
+def saved(saving: Saving | None, bandits: list[Bandit]) -> str:
     if saving is None:
         return (
-            "Time saved: unknown, as your own solver was timed too little or not at all. "
-            "Run pcgbandit compare to measure it."
+            f"Time saved: not measured, because {_why_unmeasured(bandits)}. "
+            "pcgbandit compare measures it, by running a copy of the case with each solver."
         )
     how = "measured by" if saving.measured else "estimated from"
     return (

@@ -6,6 +6,7 @@ from typing import Any
 import msgpack
 
 from pcgbandit_server.errors import UserError
+from pcgbandit_server.report.results import SCIPY_APPLICATION
 from pcgbandit_server.service import memory
 from pcgbandit_server.service.records import RECORD, VERSION, Status
 from pcgbandit_server.service.store import RunWriter, check_format, store_folder
@@ -15,7 +16,6 @@ from pcgbandit_server.sparse.setups import Attempt
 from pcgbandit_server.sparse.stream import Stream
 from pcgbandit_server.tuning.learner import Block
 
-APPLICATION = "BanditSolver"
 STATE_FILE = "state.msgpack"
 MAX_RECORDS = 2**20  # Between two saves; later solves are learned from, but not recorded
 BATCH = 16
@@ -90,7 +90,7 @@ class Journal:
         run = self._run
         if not (run and run.folder.is_dir() and run.folder.parent == store_folder(folder)):
             first = self.step - len(self.records) // RECORD.size
-            self._run = run = RunWriter(folder, APPLICATION, first)
+            self._run = run = RunWriter(folder, SCIPY_APPLICATION, first)
             self._written = 0
         met = {name: stream for name, stream in streams.items() if stream.shape}
         for stream in met.values():
@@ -111,7 +111,7 @@ class Journal:
         self._written += len(self.records) // RECORD.size
         self.records, self.snapshots = bytearray(), []
 
-        content = {"application": APPLICATION, "step": self.step, "streams": learned}
+        content = {"application": SCIPY_APPLICATION, "step": self.step, "streams": learned}
         with replace_file(state) as file:
             msgpack.pack({"format": VERSION, "choices": {}, "learner": memory.pack(content)}, file)
 
@@ -122,7 +122,7 @@ def read_state(folder: Path) -> dict[str, Any]:
         state = msgpack.unpackb(path.read_bytes())
         check_format(state["format"], path)
         content = memory.opened(state["learner"])
-        if content.get("application") != APPLICATION:
+        if content.get("application") != SCIPY_APPLICATION:
             raise ValueError("another program wrote it")
         return content
     except (OSError, ValueError, KeyError, TypeError, msgpack.UnpackException) as error:

@@ -10,7 +10,7 @@ import pytest
 from pcgbandit_server.report.wording import duration
 from pcgbandit_server.service.records import RECORD, Status
 from pcgbandit_server.tuning.catalogue import ARMS
-from tests.report.stores import AWKWARD, bandit, command, solve, write_awkward, write_run
+from tests.report.stores import AWKWARD, bandit, command, solve, stream, write_awkward, write_run
 
 
 @pytest.fixture
@@ -32,6 +32,39 @@ def test_the_table_gives_the_winner_its_pin_and_the_saving(case):
     assert f"The winner is amg: {ARMS['amg'].description}." in text
     assert "arm amg;" in text
     assert "Time saved: 5.50 s, estimated" in text
+
+
+@pytest.mark.parametrize(
+    ("others", "expected"),
+    [
+        ([], "No other arm has been tried."),
+        (
+            [solve(arm=1, seconds=0.95), solve(arm=2, seconds=1.125)],
+            "2 other arms came within 13 %",
+        ),
+        ([solve(arm=1, seconds=1.125), solve(arm=2, seconds=3)], "1 other arm came within 13 %"),
+        ([solve(arm=1, status=Status.STALLED), solve(arm=2, seconds=3)], "The learner has not"),
+    ],
+)
+def test_without_a_winner_the_table_says_how_near_the_others_came(tmp_path, others, expected):
+    write_run(tmp_path, ["a", "b", "c"], [solve(), *others, bandit(a=0.4, b=0.3, c=0.3)])
+    assert f"The leader is a. {expected}" in " ".join(command("inspect", tmp_path).stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("trials", "controls", "reason"),
+    [
+        ([], {}, "your own solver did not run"),
+        ([solve(arm=1, reached=0.99, status=Status.CAPPED)], {}, "the trials of your own solver"),
+        ([solve(arm=1)], {"deterministic": True}, "a deterministic run"),
+    ],
+)
+def test_a_missing_saving_comes_with_its_reason(tmp_path, trials, controls, reason):
+    streams = [stream() | {"controls": controls}]
+    write_run(tmp_path, ["amg", "own"], [solve(), *trials, bandit(amg=1)], streams)
+    text = " ".join(command("inspect", tmp_path).stdout.split())
+    assert f"Time saved: not measured, because {reason}" in text
+    assert "pcgbandit compare measures it" in text
 
 
 def test_json_and_csv_agree(case):

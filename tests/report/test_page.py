@@ -78,7 +78,7 @@ def test_the_pages_in_a_browser(pages):
     assert "Time saved: 2.00 s, measured by pcgbandit compare" in pages["compared"]["text"]
     assert "arm amg;" in pages["compared"]["text"]
     assert "still running" in pages["starting"]["text"]
-    assert "Time saved: unknown" in pages["starting"]["text"]
+    assert "Time saved: not measured" in pages["starting"]["text"]
     assert AWKWARD in pages["suite"]["text"]
     assert "cut off" in pages["suite"]["text"]
 
