@@ -3,10 +3,10 @@
 import shlex
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -46,52 +46,68 @@ Docker = Annotated[
 ]
 
 
-def run(
-    source: Source,
-    output: Output = None,
-    end_time: EndTime = None,
-    steps: Steps = None,
-    resolution: Resolution = None,
-    ranks: Ranks = None,
-    fields: Fields = None,
-    docker: Docker = False,
-) -> None:
+class Request(NamedTuple):
+    """What `run` or `compare` was asked for. `source` is the case as the user named it."""
+
+    source: str
+    foam: "Installation"
+    recipe: "Recipe"
+    output: Path
+    options: "Options"
+
+
+def _case_command(act: Callable[[Request], None]) -> Callable[..., None]:
+    """Give `act` the arguments that `run` and `compare` share, and their way into Docker."""
+    name = act.__name__
+    suffix = "" if name == "run" else f"-{name}"
+
+    def command(
+        source: Source,
+        output: Output = None,
+        end_time: EndTime = None,
+        steps: Steps = None,
+        resolution: Resolution = None,
+        ranks: Ranks = None,
+        fields: Fields = None,
+        docker: Docker = False,
+    ) -> None:
+        from pcgbandit_server.foam.run import Options
+
+        options = Options(end_time, steps, resolution, ranks, field_names(fields))
+        if docker:
+            from pcgbandit_server.foam.containers.launch import launch
+
+            raise typer.Exit(launch(name, source, output, suffix, options))
+        foam, recipe, output = _resolve(source, output, suffix)
+        with _interruptible(output):
+            act(Request(source, foam, recipe, output, options))
+
+    command.__name__, command.__doc__ = name, act.__doc__
+    return command
+
+
+@_case_command
+def run(request: Request) -> None:
     """Mesh and run a copy of a case with PCGBandit, and show what was learned."""
     from pcgbandit_server.foam import run as running
     from pcgbandit_server.foam.progress import ProgressBar
 
-    options = running.Options(end_time, steps, resolution, ranks, field_names(fields))
-    if docker:
-        _in_docker("run", source, output, "", options)
-    foam, recipe, output = _resolve(source, output, "")
-    with _interruptible(output):
-        learned = running.run(foam, recipe, output, options, ProgressBar())
-    for case in learned:
+    source, foam, recipe, output, options = request
+    for case in running.run(foam, recipe, output, options, ProgressBar()):
         _show_learned(case)
+    same = shlex.join(["pcgbandit", "compare", source, *options.flags()])
+    print(f"To time it against your own solver: {same}")
 
 
-def compare(
-    source: Source,
-    output: Output = None,
-    end_time: EndTime = None,
-    steps: Steps = None,
-    resolution: Resolution = None,
-    ranks: Ranks = None,
-    fields: Fields = None,
-    docker: Docker = False,
-) -> None:
+@_case_command
+def compare(request: Request) -> None:
     """Run copies of a case with its own solver and with PCGBandit, and compare them."""
     from pcgbandit_server.cli.comparison import print_comparison
     from pcgbandit_server.foam import compare as comparing
     from pcgbandit_server.foam.progress import ProgressBar
-    from pcgbandit_server.foam.run import Options
 
-    options = Options(end_time, steps, resolution, ranks, field_names(fields))
-    if docker:
-        _in_docker("compare", source, output, "-compare", options)
-    foam, recipe, output = _resolve(source, output, "-compare")
-    with _interruptible(output):
-        result = comparing.compare(foam, recipe, output, options, ProgressBar())
+    _, foam, recipe, output, options = request
+    result = comparing.compare(foam, recipe, output, options, ProgressBar())
     print_comparison(result)
     _show_learned(result.ours.case)
 
@@ -103,14 +119,6 @@ def cases() -> None:
     for name, keys in bundled_recipes().items():
         ends = f"to {keys['end_time']:g} of {keys['full_end_time']:g}"
         print(f"{name:21}{ends:18}{keys['description']}")
-
-
-def _in_docker(
-    command: str, source: str, output: Path | None, suffix: str, options: "Options"
-) -> NoReturn:
-    from pcgbandit_server.foam.containers.launch import launch
-
-    raise typer.Exit(launch(command, source, output, suffix, options))
 
 
 def _resolve(source: str, output: Path | None, suffix: str) -> "tuple[Installation, Recipe, Path]":

@@ -77,9 +77,8 @@ def block_mesh(factor: float, real: str, arguments: list[str]) -> int:
     blocks, cells = scale_blocks(listed.stdout[listed.stdout.find("(") :], factor)
     scaled = original.with_name(original.name + ".scaled")
     scaled.write_bytes(original.read_bytes() + f"\nblocks {' '.join(blocks.split())};\n".encode())
-    rest += ["-case", given.case] * bool(given.case) + ["-region", given.region] * bool(
-        given.region
-    )
+    for option, value in (("-case", given.case), ("-region", given.region)):
+        rest += [option, value] if value else []
     command = [real, *rest, "-dict", os.path.relpath(scaled, case)]
     meshed = subprocess.run(command, stdout=subprocess.PIPE, errors="replace")
     print(meshed.stdout, end="")

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
@@ -26,6 +26,13 @@ class Options:
     resolution: float | None = None
     ranks: int | None = None
     fields: Sequence[str] | None = None
+
+    def flags(self) -> Iterator[str]:
+        """The same as command-line options."""
+        for name, value in asdict(self).items():
+            for item in value if isinstance(value, list | tuple) else [value]:
+                if item is not None:
+                    yield f"--{name.replace('_', '-')}={item}"
 
 
 def run(

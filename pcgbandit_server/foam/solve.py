@@ -27,9 +27,8 @@ def solve(
     failure or a cut-off raises UserError with the end of the log.
     """
     name, ranks = layout.application(case), len(layout.processors(case))
-    complete = (parallel.mpi_environment(foam) if ranks else foam.environment) | {
-        **(environment or {})
-    }
+    complete = parallel.mpi_environment(foam) if ranks else foam.environment
+    complete.update(environment or {})
     if not shutil.which(name, path=complete["PATH"]):
         raise UserError(
             f"The solver {name} is not on PATH. Build it for OpenFOAM {foam.openfoam.version}, "

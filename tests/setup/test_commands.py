@@ -79,6 +79,7 @@ def test_run_on_two_ranks_reconstructs(pcgbandit, tmp_path):
     done = pcgbandit("run", "multiRegionHeater", "--ranks", 2, "--steps", 3)
     case = tmp_path / "runs/multiRegionHeater"
     assert "heater" in done.stdout
+    assert done.stdout.endswith("pcgbandit compare multiRegionHeater --steps=3 --ranks=2\n")
     assert report.load(case).runs[0].ranks == 2
     assert len(list(case.glob("0.*/topAir/p_rgh"))) == 1
 
@@ -121,6 +122,12 @@ def test_compare_measures_both_and_leaves_the_original(pcgbandit, cavity, tmp_pa
     assert all(sum(stored["steps"][side]) < stored["runSeconds"][side] for side in stored["steps"])
     assert {each["field"] for each in stored["differences"] if each["relative"] < 1e-3} == {*"Up"}
     assert report.load(ours).saving.measured
+
+
+def test_compare_takes_a_finite_area_field(pcgbandit):
+    tutorial = "finiteArea/surfactantFoam/planeTransport"
+    said = pcgbandit("compare", tutorial, "--steps", 3, "--fields", "Cs").stdout
+    assert re.search(r"Solves of Cs.*missed their tolerance +0 of 3 +0 of 3", said, re.DOTALL)
 
 
 def test_progress_is_plain_without_a_terminal(pcgbandit):

@@ -1,6 +1,5 @@
 """`--docker`: the same command again, in a container that sees only the case."""
 
-import dataclasses
 import os
 import tempfile
 from collections.abc import Iterator
@@ -35,14 +34,8 @@ def launch(command: str, source: str, output: Path | None, suffix: str, options:
     require_outside(output, recipe.sources[0])
     require_empty(output)
     environment, mounts, network = _way_to_server()
-    words = [
-        "pcgbandit",
-        command,
-        f"--output={output}",
-        *_flags(options),
-        "--",
-        str(case or source),
-    ]
+    named = str(case or source)
+    words = ["pcgbandit", command, f"--output={output}", *options.flags(), "--", named]
 
     with connected() as engine:
         image = ensure_image(engine)
@@ -69,13 +62,6 @@ def _own_case(source: str) -> Path | None:
     path = Path(source).expanduser()
     tutorial = "/" in source.rstrip("/") and source[0].isalpha() and not path.is_dir()
     return None if tutorial or source in bundled_recipes() else find_folder(source, None).resolve()
-
-
-def _flags(options: Options) -> Iterator[str]:
-    for name, value in dataclasses.asdict(options).items():
-        for item in value if isinstance(value, list | tuple) else [value]:
-            if item is not None:
-                yield f"--{name.replace('_', '-')}={item}"
 
 
 @contextmanager
