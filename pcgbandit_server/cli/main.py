@@ -1,5 +1,6 @@
 """The `pcgbandit` command: the list of its subcommands, and how they fail."""
 
+import gc
 import sys
 from typing import Any
 
@@ -32,6 +33,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def collect_less_often(context: typer.Context) -> None:
+    """Parsed dictionaries and stored events are very many small objects, and none is garbage."""
+    if context.invoked_subcommand in ("enable", "disable", "inspect"):
+        gc.set_threshold(100_000)
+
 
 app.command()(install.install)
 app.command()(install.env)

@@ -1,6 +1,5 @@
 """Downloads conda-forge packages into a prefix of our own. No conda is needed."""
 
-import asyncio
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -30,6 +29,8 @@ def provision(name: str, specs: Sequence[str], links: Mapping[str, str] = {}) ->
 
 
 def _install(prefix: Path, specs: Sequence[str]) -> None:
+    import asyncio
+
     import rattler
 
     cache = home() / "downloads"
