@@ -36,10 +36,11 @@ app = typer.Typer(
 
 
 @app.callback()
-def collect_less_often(context: typer.Context) -> None:
+def pause_garbage_collection(context: typer.Context) -> None:
     """Parsed dictionaries and stored events are very many small objects, and none is garbage."""
     if context.invoked_subcommand in ("enable", "disable", "inspect"):
-        gc.set_threshold(100_000)
+        gc.disable()
+        context.call_on_close(gc.enable)
 
 
 app.command()(install.install)

@@ -1,5 +1,6 @@
 """Tables for the terminal. Every name goes in as `Text`, so none is read as markup."""
 
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -60,6 +61,7 @@ def watch(case: Path, each: Callable[[Results], None], console: Console | None =
             elif heading.plain != shown:
                 console.print(view)
             shown = heading.plain
+            gc.collect()  # A page's figures are cycles, and the command pauses the collector.
             time.sleep(max(0.5, (time.process_time() - started) / _WATCH_SHARE))
 
 
