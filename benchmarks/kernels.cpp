@@ -84,11 +84,12 @@ void measureKernels(Communicator& comm, Part& part) {
     FineMatrix a(comm, s, partition, part.fixed(partition), false);
     a.refill(s, residual.rowSums(), 1);
     Buffer<float> b(s.rows), x(s.rows), y(s.rows);
-    const double matrix = double(a.LevelMatrix::bytes());
+    // The product reads floats in place of the smoother's halves, and no weights.
+    const double matrix = double(a.LevelMatrix::bytes()), wider = 2.0 * 2 * s.faces - 4.0 * s.rows;
     const auto rate = [](double bytes, auto work) { return 1e-9 * bytes / fastest(work); };
     std::printf("  smoother %.0f GB/s, product %.0f GB/s, true residual %.0f GB/s\n",
                 rate(matrix + 12.0 * s.rows, [&] { a.relax(1, b.data(), x.data(), y.data()); }),
-                rate(matrix + 4.0 * s.rows, [&] { a.apply(x.data(), y.data()); }),
+                rate(matrix + wider + 8.0 * s.rows, [&] { a.apply(x.data(), y.data()); }),
                 rate(16.0 * s.faces + 88.0 * s.rows, [&] { residual.update(); }));
     printBandwidth(matrix + 12.0 * s.rows);
 }

@@ -1,6 +1,6 @@
 // `solver Shadow;` hands each system to every sub-dictionary of `contenders`, from the same first
-// guess and under the field name FIELD:CONTENDER, so each has its own set-ups and its own bandit.
-// The run goes on with the first contender's answer. Serial only.
+// guess and under the field name FIELD.:CONTENDER, so each has its own bandit, and as a phase of
+// its own shares no set-ups. The run goes on with the first contender's answer. Serial only.
 #include <algorithm>
 #include <chrono>
 #include <map>
@@ -36,7 +36,7 @@ public:
             psi = guess;
             const auto start = std::chrono::steady_clock::now();
             const solverPerformance performance =
-                New(fieldName_ + ":" + name, matrix_, interfaceBouCoeffs_, interfaceIntCoeffs_,
+                New(fieldName_ + ".:" + name, matrix_, interfaceBouCoeffs_, interfaceIntCoeffs_,
                     interfaces_, entry)
                     ->solve(psi, source, component);
             race.spent[name] += std::chrono::steady_clock::now() - start;

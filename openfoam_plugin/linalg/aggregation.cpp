@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace pcgbandit {
 namespace {
@@ -124,7 +125,8 @@ std::vector<Index> aggregateColumns(Communicator& comm, const Csr& edges, Halo& 
     return owner;
 }
 
-// Drops the small entries of a row and keeps its sum: they cost gathers and gain little.
+// Drops the small entries of a row, which cost gathers and gain little, and rounds the rest to
+// Shares. Both keep the row's sum, so a constant is still interpolated exactly.
 Index truncate(Csr& p, Index first, Index end) {
     double largest = 0, sum = 0, kept = 0;
     for (Index k = first; k < end; ++k) {
@@ -134,31 +136,32 @@ Index truncate(Csr& p, Index first, Index end) {
     Index count = first;
     for (Index k = first; k < end; ++k) {
         const bool keep = p.value[k] >= truncation * largest;
-        kept += keep ? p.value[k] : 0;
         p.column[count] = p.column[k];
-        p.value[count] = p.value[k];
+        p.value[count] = kept += keep * p.value[k];
         count += keep;
     }
-    if (count < end) {
-        for (Index k = first; k < count; ++k) p.value[k] *= sum / kept;
+    const double scale = wholeShare * std::min(sum, 1.0) / kept;
+    for (Index k = first, given = 0; k < count; ++k) {
+        const Index upToHere = Index(std::min(double(wholeShare), scale * p.value[k] + 0.5));
+        p.value[k] = double(upToHere - std::exchange(given, upToHere)) / wholeShare;
     }
     return count;
 }
 
-}  // namespace
+void injectConstants(const std::vector<Index>& columns, Csr& p) {
+    for (Index i = 0, count = 0; i < p.rows(); ++i) {
+        p.column[count] = columns[i];
+        p.value[count] = 1;
+        p.start[i + 1] = count += columns[i] >= 0;
+    }
+}
 
-Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening) {
-    const auto [edges, diagonal] = strongGraph(a, halo, coarsening.strength);
-    Csr p;
-    const std::vector<Index> columns = aggregateColumns(comm, edges, halo, p);
-
-    // One Jacobi step on the filtered matrix, whose spectrum ends at 2.
-    const double omega = coarsening.smoothed ? damping : 0;
-    p.start.resize(a.rows() + 1);
-    p.makeRoom(std::size_t(a.rows()) + (omega ? edges.entries() : 0) + 1);
+// The same after one Jacobi step on the filtered matrix, whose spectrum ends at 2.
+void smooth(const StrongGraph& graph, const std::vector<Index>& columns, Csr& p) {
+    const Csr& edges = graph.edges;
     std::vector<Index> place(p.extent(), -1);
     Index count = 0;
-    for (Index i = 0; i < a.rows(); ++i) {
+    for (Index i = 0; i < p.rows(); ++i) {
         const Index first = count;
         const auto add = [&](Index column, double value) {
             if (column < 0) return;
@@ -170,15 +173,26 @@ Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& 
                 p.value[place[column]] += value;
             }
         };
-        const bool smooth = omega && edges.start[i] < edges.start[i + 1];
-        add(columns[i], smooth ? 1 - omega : 1);
-        const double factor = smooth ? omega / diagonal[i] : 0;
-        for (Index k = edges.start[i]; smooth && k < edges.start[i + 1]; ++k) {
+        add(columns[i], edges.start[i] < edges.start[i + 1] ? 1 - damping : 1);
+        const double factor = damping / graph.diagonal[i];
+        for (Index k = edges.start[i]; k < edges.start[i + 1]; ++k) {
             add(columns[edges.column[k]], factor * edges.value[k]);
         }
         for (Index k = first; k < count; ++k) place[p.column[k]] = -1;
         p.start[i + 1] = count = truncate(p, first, count);
     }
+}
+
+}  // namespace
+
+Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening) {
+    const StrongGraph graph = strongGraph(a, halo, coarsening.strength);
+    Csr p;
+    const std::vector<Index> columns = aggregateColumns(comm, graph.edges, halo, p);
+
+    p.start.resize(a.rows() + 1);
+    p.makeRoom(std::size_t(a.rows()) + coarsening.smoothed * graph.edges.entries() + 1);
+    coarsening.smoothed ? smooth(graph, columns, p) : injectConstants(columns, p);
     p.tidyGhosts();
     return p;
 }

@@ -96,12 +96,14 @@ void Workspace::Attempt::prepare() {
         return;
     }
     const bool newPattern = w_.fineVersion_ == 0;
-    LevelMatrix* fine = method_.kind == Kind::amg ? &w_.fineMatrix(meter_) : nullptr;
-    if (newPattern) outcome_.setUpSeconds = meter_.seconds() - before;
+    LevelMatrix* fine = method_.kind == Kind::amg ? &w_.fineMatrix(request_, meter_) : nullptr;
     entry_ = &w_.setUps_.use(method_, w_.comm_, fine);
     outcome_.firstSetUp = entry_->version == 0;
     const unsigned long missed =
         residual_.version() - std::exchange(entry_->lastUse, residual_.version());
+    const bool inherited = outcome_.firstSetUp && w_.inherit(*entry_, request_, meter_);
+    if (inherited || (fine && newPattern)) outcome_.setUpSeconds = meter_.seconds() - before;
+    if (inherited) return;
     // The rule has not seen what happened to the matrix while the set-up lay idle.
     if (outcome_.firstSetUp ||
         (stale() && (missed > idleVersions || entry_->rule.due(method_.reuse)))) {
@@ -129,7 +131,7 @@ Status Workspace::Attempt::converge(FlexibleCg<T>& cg, LinearMap<T>& a,
                                 : 0;
     const bool guess = history && history->size() > 0;
     if (guess && !single) {
-        LinearMap<float>& fine = w_.fineMatrix(meter_);
+        LinearMap<float>& fine = w_.fineMatrix(request_, meter_);
         start(*w_.singleCg_);
         step(*w_.singleCg_, fine, *history);
         residual_.update();
@@ -242,7 +244,7 @@ Status Workspace::Attempt::descend(FlexibleCg<T>& cg, LinearMap<T>& a, LinearMap
 // The residual is down to rounding, so the iterations that minIter still asks for are the cheapest.
 void Workspace::Attempt::completeMinIterations() {
     if (residual_.norm() == 0) return;
-    FineMatrix& a = w_.fineMatrix(meter_);
+    FineMatrix& a = w_.fineMatrix(request_, meter_);
     Jacobi jacobi(a);
     start(*w_.singleCg_);
     while (outcome_.iterations < request_.minIterations &&

@@ -4,15 +4,32 @@
 #include <limits>
 #include <numeric>
 #include <unordered_map>
+#include <utility>
+
+#include "kernels.hpp"
 
 namespace pcgbandit {
+namespace {
+
+Entries entriesOf(const Csr& a, Index first = 0) {
+    return {const_cast<Index*>(a.column.data()) + first,
+            const_cast<double*>(a.value.data()) + first};
+}
+
+}  // namespace
 
 void Csr::makeRoom(std::size_t count) {
-    if (count <= column.size()) return;
+    if ((count += widestVector) <= column.size()) return;
     if (count > std::size_t(std::numeric_limits<Index>::max())) throw Failure{Status::memory};
     count = std::max(count, column.size() + column.size() / 2);
     column.resize(count);
     value.resize(count);
+}
+
+Index Csr::longestRow() const {
+    Index longest = 0;
+    for (Index i = 0; i < rows(); ++i) longest = std::max(longest, start[i + 1] - start[i]);
+    return longest;
 }
 
 void Csr::tidyGhosts() {
@@ -38,50 +55,37 @@ void Csr::tidyGhosts() {
 }
 
 void Csr::sortRows() {
-    for (Index i = 0; i < rows(); ++i) {
-        const Index first = start[i], last = start[i + 1];
-        for (Index k = first + 1; k < last; ++k) {  // rows are short and nearly sorted
-            const Index c = column[k];
-            const double v = value[k];
-            Index to = k;
-            for (; to > first && column[to - 1] > c; --to) {
-                column[to] = column[to - 1];
-                value[to] = value[to - 1];
-            }
-            column[to] = c;
-            value[to] = v;
-        }
-    }
+    Csr spare;
+    spare.makeRoom(longestRow());
+    Array<Index> places(spare.column.size());
+    kernels().sortRows(rows(), start.data(), entriesOf(*this), entriesOf(spare), places.data());
 }
 
-// Gustavson's method, with a dense accumulator and no branch on whether a column is new.
+// Gustavson's method. A row's terms are first put end to end, and then summed in one loop that has
+// no branch on whether a column is new.
 Csr multiply(const Csr& a, const Csr& b) {
-    Csr c;
+    Csr c, terms;
     c.columns = b.columns;
     c.ghosts = b.ghosts;
     c.start.resize(a.rows() + 1);
-    c.makeRoom(std::size_t(a.entries()) + b.entries() + b.extent() + 1);
+    c.makeRoom(std::size_t(a.entries()) + b.entries());
     std::vector<double> sums(b.extent(), 0);
     std::vector<Index> lastRow(b.extent(), -1);
-    Index count = 0;
-    for (Index i = 0; i < a.rows(); ++i) {
-        c.makeRoom(std::size_t(count) + b.extent() + 1);
-        Index* __restrict columns = c.column.data();
-        for (Index k = a.start[i], end = a.start[i + 1]; k < end; ++k) {
-            const Index j = a.column[k];
-            const double factor = a.value[k];
-            for (Index m = b.start[j], last = b.start[j + 1]; m < last; ++m) {
-                const Index column = b.column[m];
-                columns[count] = column;
-                count += lastRow[column] != i;
-                lastRow[column] = i;
-                sums[column] += factor * b.value[m];
-            }
+    const std::size_t longest = b.longestRow();
+    for (Index i = 0, count = 0; i < a.rows(); ++i) {
+        const Index size = a.start[i + 1] - a.start[i];
+        terms.makeRoom(longest * size);
+        const Entries term = entriesOf(terms);
+        const Index length =
+            kernels().joinRows(size, entriesOf(a, a.start[i]), b.start.data(), entriesOf(b), term);
+        c.makeRoom(std::size_t(count) + length);
+        Index* columns = c.column.data();
+        for (Index k = 0; k < length; ++k) {
+            const Index column = columns[count] = term.column[k];
+            count += std::exchange(lastRow[column], i) != i;
+            sums[column] += term.value[k];
         }
-        for (Index k = c.start[i]; k < count; ++k) {
-            c.value[k] = sums[columns[k]];
-            sums[columns[k]] = 0;
-        }
+        for (Index k = c.start[i]; k < count; ++k) c.value[k] = std::exchange(sums[columns[k]], 0);
         c.start[i + 1] = count;
     }
     return c;

@@ -23,7 +23,9 @@ struct Csr {
     Global globalColumn(Index c) const {
         return c < firstGhost() ? columns.first() + c : ghosts[c - firstGhost()];
     }
-    // Makes room for `count` entries in all. Throws a Failure if they would overflow an Index.
+    Index longestRow() const;
+    // Makes room for `count` entries in all, and for a register that overhangs them. Throws a
+    // Failure if they would overflow an Index.
     void makeRoom(std::size_t count);
     // Drops unused ghosts and sorts the rest, as a Halo needs them.
     void tidyGhosts();

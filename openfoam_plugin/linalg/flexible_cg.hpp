@@ -40,7 +40,11 @@ public:
         }
         std::swap(p_, z_);
         a.apply(p_.data(), q_.data());
-        double dots[] = {k.dot(n, p_.data(), q_.data()), k.dot(n, p_.data(), r_.data())};
+        double dots[2] = {};
+        inPieces(n, [&](Index first, Index count) {
+            dots[0] += k.dot(count, &p_[first], &q_[first]);
+            dots[1] += k.dot(count, &p_[first], &r_[first]);
+        });
         comm_.sum(dots, 2);
         curvature_ = dots[0];
         const T alpha = T(dots[1] / curvature_);

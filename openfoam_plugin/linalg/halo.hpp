@@ -72,12 +72,22 @@ private:
         }
     }
 
+    // A copy keeps the room too, so that an exchange never allocates.
+    struct Messages : std::vector<Message> {
+        Messages() = default;
+        Messages(const Messages& other) : vector() { reserve(other.capacity()); }
+        Messages& operator=(const Messages& other) {
+            reserve(other.capacity());
+            return *this;
+        }
+    };
+
     Communicator* comm_ = nullptr;
     Index firstGhost_ = 0, ghosts_ = 0;
     std::vector<Link> exports_, imports_;
     std::vector<Index> exported_;
     std::vector<float> buffer_;
-    std::vector<Message> sends_, receives_;
+    Messages sends_, receives_;
 };
 
 }  // namespace pcgbandit

@@ -13,9 +13,11 @@ History::History(Communicator& comm, Index rows, int depth)
 void History::apply(float* r, float* z) {
     const VectorKernels<float>& k = kernels().single;
     const int n = size_;
-    double m[maxDepth][maxDepth], c[maxDepth];
+    double m[maxDepth][maxDepth], c[maxDepth] = {};
+    inPieces(padded(rows_), [&](Index first, Index count) {
+        for (int i = 0; i < n; ++i) c[i] += k.dot(count, &v_[place(i)][first], r + first);
+    });
     for (int i = 0; i < n; ++i) {
-        c[i] = k.dot(padded(rows_), v_[place(i)].data(), r);
         for (int j = 0; j < n; ++j) m[i][j] = products_[place(i)][place(j)];
     }
     comm_.sum(c, n);
@@ -33,24 +35,30 @@ void History::apply(float* r, float* z) {
     for (int p = n; p-- > 0;) {
         for (int j = p + 1; j < n; ++j) c[p] -= m[p][j] * c[j];
         c[p] = used[p] ? c[p] / m[p][p] : 0;
-        k.combine(padded(rows_), float(c[p]), v_[place(p)].data(), p + 1 < n, z);
     }
+    inPieces(padded(rows_), [&](Index first, Index count) {
+        for (int p = 0; p < n; ++p)
+            k.combine(count, float(c[p]), &v_[place(p)][first], p > 0, z + first);
+    });
 }
 
 void History::record(const Residual& residual, const double* solution) {
     const VectorKernels<float>& k = kernels().single;
     newest_ = (newest_ + 1) % depth();
     size_ = std::min(size_ + 1, depth());
-    float *v = v_[newest_].data(), *w = w_[newest_].data();
     const double scale = 1 / residual.initialNorm();
-    k.difference(rows_, scale / residual.scale(), solution, residual.firstGuess(), v);
-    k.difference(rows_, scale, residual.initialVector(), residual.vector(), w);
-
-    double dots[2 * maxDepth];
-    for (int i = 0; i < size_; ++i) {
-        dots[2 * i] = k.dot(padded(rows_), v, w_[place(i)].data());
-        dots[2 * i + 1] = i ? k.dot(padded(rows_), v_[place(i)].data(), w) : dots[0];
-    }
+    double dots[2 * maxDepth] = {};
+    inPieces(rows_, [&](Index first, Index count) {
+        float *v = &v_[newest_][first], *w = &w_[newest_][first];
+        k.difference(count, scale / residual.scale(), solution + first,
+                     residual.firstGuess() + first, v);
+        k.difference(count, scale, residual.initialVector() + first, residual.vector() + first, w);
+        for (int i = 0; i < size_; ++i) {
+            dots[2 * i] += k.dot(padded(count), v, &w_[place(i)][first]);
+            if (i) dots[2 * i + 1] += k.dot(padded(count), &v_[place(i)][first], w);
+        }
+    });
+    dots[1] = dots[0];
     comm_.sum(dots, 2 * size_);
     for (int i = 0; i < size_; ++i) {
         products_[newest_][place(i)] = dots[2 * i];

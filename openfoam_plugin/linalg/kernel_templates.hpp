@@ -2,116 +2,31 @@
 // instruction set, so they have internal linkage and call nothing from the standard library.
 #pragma once
 
-#include "kernels.hpp"
+#include "set_up_loops.hpp"
 
 namespace pcgbandit {
 namespace {
 
-template <class T, int L>
-struct Register {
-    typedef T type __attribute__((vector_size(L * sizeof(T))));
-};
-
-template <class V, class T>
-inline V load(const T* from) {
-    V v;
-    __builtin_memcpy(&v, from, sizeof v);
-    return v;
-}
-
-template <class V, class T>
-inline void store(T* to, V v) {
-    __builtin_memcpy(to, &v, sizeof v);
-}
-
-template <class V>
-inline V magnitude(V v) {
-    return v < 0 ? -v : v;
-}
-
-template <class V>
-inline double total(V v) {
-    double sum = 0;
-    for (unsigned i = 0; i < sizeof v / sizeof v[0]; ++i) sum += v[i];
-    return sum;
-}
-
-template <class I>
-inline Index lowest(I v) {
-    if constexpr (sizeof v == 2 * sizeof(Index)) {
-        return v[0] < v[1] ? v[0] : v[1];
-    } else {
-        using Half = typename Register<Index, sizeof v / sizeof(Index) / 2>::type;
-        const auto* halves = reinterpret_cast<const char*>(&v);
-        const Half a = load<Half>(halves), b = load<Half>(halves + sizeof(Half));
-        return lowest(a < b ? a : b);
-    }
-}
-
-// Isa gives `lanes` and `window(x, pick)`, which returns x[pick[i]] for picks below 2 * lanes.
+// Isa gives `lanes`, `widen` from floats to doubles, `spread` from narrow integers to Indexes, and
+// `window(x, pick)`, which returns x[pick[i]] for picks below 2 * lanes.
 template <class Isa>
 struct Loops {
     static constexpr int L = Isa::lanes;
     using V = typename Register<float, L>::type;
+    using I = typename Register<Index, L>::type;
     using D = typename Register<double, L / 2>::type;
 
-    using I = typename Register<Index, L>::type;
-
-    template <class R = V, class T, class Places>
-    static R gather(const T* x, const Places& c) {
-        const auto at = [&](int lane) { return decltype(+R{}[0])(x[c[lane]]); };
-        if constexpr (L == 16) {
-            return R{at(0), at(1), at(2),  at(3),  at(4),  at(5),  at(6),  at(7),
-                     at(8), at(9), at(10), at(11), at(12), at(13), at(14), at(15)};
-        } else if constexpr (L == 8) {
-            return R{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
-        } else {
-            return R{at(0), at(1), at(2), at(3)};
-        }
-    }
-
-    // A slot starts at the lowest key still left, and every row whose next key is within reach of
-    // that gives its entry.
-    static Index deal(const SliceRows& rows, Layout layout, Index most, Index* bases,
-                      Index* entries) {
-        constexpr Index none = 0x7fffffff;
-        const I end = load<I>(rows.end);
-        I next = load<I>(rows.first), shift{};
-        for (int lane = 0; lane < L && layout == Layout::diagonal; ++lane) shift[lane] = lane;
-        const Index reach = layout == Layout::diagonal ? 1 : 2 * L;
-        for (Index slots = 0;; ++slots, entries += L) {
-            const I live = next < end;
-            I gives = live;
-            Index base = 0;
-            if (layout != Layout::gather) {
-                const I key = live ? gather<I>(rows.column, next & live) - shift : none;
-                base = lowest(key);
-                gives &= key - reach < base;
-            }
-            if (lowest(gives) == 0) return slots;
-            if (slots == most) return -1;
-            bases[slots] = base;
-            store(entries, next | ~gives);
-            next -= gives;
-        }
-    }
-
-    static void fillSlot(const SliceRows& rows, Index base, const Index* entries, float* values,
-                         std::uint8_t* picks, Index* columns) {
-        const I used = load<I>(entries) >= 0, places = load<I>(entries) & used;
-        store(values, used ? gather(rows.value, places) : V{});
-        if (!picks && !columns) return;
-        const I column = used ? gather<I>(rows.column, places) : base;
-        if (columns) store(columns, column);
-        if (picks)
-            store(picks,
-                  __builtin_convertvector(column - base, typename Register<std::uint8_t, L>::type));
+    static V valuesAt(const float* values) { return load<V>(values); }
+    static V valuesAt(const Rough* values) { return V(I(Isa::spread(values)) << 16); }
+    static V valuesAt(const Share* values) {
+        return __builtin_convertvector(I(Isa::spread(values)), V);
     }
 
     // Calls use(values, x at their columns) for each slot of the slice, and moves m past them.
-    template <bool backwards, class Use>
-    static void eachSlot(SlicedView& m, Slice slice, const float* x, Use use) {
+    template <bool backwards, class Value, class Use>
+    static void eachSlot(SlicedView<Value>& m, Slice slice, const float* x, Use use) {
         const auto take = [](auto*& stream, int count) {
+            if (count > 1) prefetch<backwards>(stream);
             return backwards ? stream -= count : (stream += count) - count;
         };
         if (Layout(slice.layout) == Layout::diagonal) {
@@ -122,27 +37,27 @@ struct Loops {
                 use(take(m.value, L), Isa::window(x + *take(m.base, 1), take(m.pick, L)));
         } else {
             for (Index k = 0; k < slice.slots; ++k)
-                use(take(m.value, L), gather(x, take(m.column, L)));
+                use(take(m.value, L), gather<V>(x, take(m.column, L)));
         }
     }
 
     // Calls finish(row, centre, sum_j a_ij (x_j - centre)) for each slice. The centre is x at the
     // slice's own rows, or zero.
-    template <bool centred, bool backwards = false, class Finish>
-    static void sweep(SlicedView m, const float* x, Finish finish) {
+    template <bool centred, bool backwards = false, class Value, class Finish>
+    static void sweep(SlicedView<Value> m, const float* x, Finish finish) {
         for (Index done = 0; done < m.slices; ++done) {
             const Index s = backwards ? m.slices - 1 - done : done;
             const V centre = centred ? load<V>(x + s * L) : V{};
             V sum{};
-            eachSlot<backwards>(m, m.slice[s], x, [&](const float* values, V across) {
-                sum += load<V>(values) * (centred ? across - centre : across);
+            eachSlot<backwards>(m, m.slice[s], x, [&](const Value* values, V across) {
+                sum += valuesAt(values) * (centred ? across - centre : across);
             });
             finish(s * L, centre, sum);
         }
     }
 
-    template <class Finish>
-    static void sweepSquare(const SquareView& a, const float* x, Finish finish) {
+    template <class Value, class Finish>
+    static void sweepSquare(const SquareView<Value>& a, const float* x, Finish finish) {
         const auto whole = [finish, rowSum = a.rowSum](Index i, V centre, V sum) {
             finish(i, centre, sum + load<V>(rowSum + i) * centre);
         };
@@ -150,59 +65,83 @@ struct Loops {
                     : sweep<true>(a.offDiagonal, x, whole);
     }
 
-    static void multiply(const SlicedView& m, const float* x, float* y) {
-        sweep<false>(m, x, [=](Index i, V, V sum) { store(y + i, sum); });
+    static void multiply(const SlicedView<Share>& m, const float* x, float* y) {
+        sweep<false>(m, x, [=](Index i, V, V sum) { store(y + i, sum * (1.f / wholeShare)); });
     }
 
-    static void multiplyAdd(const SlicedView& m, const float* x, float* y) {
-        sweep<false>(m, x, [=](Index i, V, V sum) { store(y + i, load<V>(y + i) + sum); });
+    static void multiplyAdd(const SlicedView<Share>& m, const float* x, float* y) {
+        sweep<false>(m, x, [=](Index i, V, V sum) {
+            store(y + i, load<V>(y + i) + sum * (1.f / wholeShare));
+        });
     }
 
-    static void product(const SquareView& a, const float* x, float* y) {
+    static void product(const SquareView<float>& a, const float* x, float* y) {
         sweepSquare(a, x, [=](Index i, V, V ax) { store(y + i, ax); });
     }
 
-    static void residual(const SquareView& a, const float* b, const float* x, float* r) {
+    static void residual(const SquareView<Rough>& a, const float* b, const float* x, float* r) {
         sweepSquare(a, x, [=](Index i, V, V ax) { store(r + i, load<V>(b + i) - ax); });
     }
 
-    static void relax(const SquareView& a, float omega, const float* b, const float* x, float* y) {
+    static void relax(const SquareView<Rough>& a, float omega, const float* b, const float* x,
+                      float* y) {
         sweepSquare(a, x, [=, weight = a.weight](Index i, V centre, V ax) {
             store(y + i, centre + omega * load<V>(weight + i) * (load<V>(b + i) - ax));
         });
     }
 
-    static void relaxZero(const SquareView& a, float omega, const float* b, float* y) {
+    static void relaxZero(const SquareView<Rough>& a, float omega, const float* b, float* y) {
         const float* weight = a.weight;
         for (Index i = 0, n = a.offDiagonal.slices * L; i < n; i += L) {
             store(y + i, omega * load<V>(weight + i) * load<V>(b + i));
         }
     }
 
-    static void l1Weights(const SlicedView& m, const float* rowSum, float* weight) {
-        const float* value = m.value;
+    // Calls revise(row, slice, set) for each slice, which calls set(place, values) for each slot.
+    template <class Revise>
+    static void weigh(const SlicedView<Rough>& m, const float* rowSum, float* weight,
+                      Revise revise) {
         for (Index s = 0; s < m.slices; ++s) {
             V diagonal = load<V>(rowSum + s * L), others{};
-            for (Index k = 0; k < m.slice[s].slots; ++k, value += L) {
-                diagonal -= load<V>(value);
-                others += magnitude(load<V>(value));
-            }
+            revise(s * L, m.slice[s], [&](const Rough* place, V exact) {
+                const I rounded = (I(exact) + 0x8000) >> 16;
+                store(const_cast<Rough*>(place),
+                      __builtin_convertvector(rounded, typename Register<Rough, L>::type));
+                const V values = V((I(exact) + 0x8000) & ~0xffff);
+                diagonal -= values;
+                others += magnitude(values);
+            });
             const V norm = magnitude(diagonal) + others;
             store(weight + s * L, norm > 1e-30f ? 1 / norm : V{});
         }
     }
 
-    static void rescale(SlicedView m, const float* factor) {
-        for (Index s = 0; s < m.slices; ++s) {
-            const V own = load<V>(factor + s * L);
-            eachSlot<false>(m, m.slice[s], factor, [&](const float* values, V across) {
-                store(const_cast<float*>(values), load<V>(values) * own * across);
-            });
-        }
+    static void l1Weights(SlicedView<Rough> m, const float* rowSum, float* weight) {
+        weigh(m, rowSum, weight, [&](Index, Slice slice, auto set) {
+            for (Index k = 0; k < slice.slots; ++k, m.value += L) set(m.value, valuesAt(m.value));
+        });
     }
 
-    static void gatherValues(std::size_t n, const float* from, const Index* index, float* to) {
-        for (std::size_t i = 0; i < n; i += L) store(to + i, gather(from, index + i));
+    static void rescale(SlicedView<Rough> m, const float* factor, const float* rowSum,
+                        float* weight) {
+        weigh(m, rowSum, weight, [&](Index row, Slice slice, auto set) {
+            const V own = load<V>(factor + row);
+            eachSlot<false>(m, slice, factor, [&](const Rough* values, V across) {
+                set(values, valuesAt(values) * (own * across));  // in an order that is symmetric
+            });
+        });
+    }
+
+    static void refill(SlicedView<Rough> m, const float* from, const Index* places, float* exact,
+                       const float* rowSum, float* weight) {
+        weigh(m, rowSum, weight, [&](Index, Slice slice, auto set) {
+            for (Index k = 0; k < slice.slots; ++k, m.value += L, places += L, exact += L) {
+                prefetch(places);
+                const V values = gather<V>(from, places);
+                store(exact, values);
+                set(m.value, values);
+            }
+        });
     }
 
     // Half a register of either precision, as doubles.
@@ -337,9 +276,11 @@ struct Loops {
 
     static constexpr Kernels table{Isa::name,
                                    L,
-                                   {1, Isa::windowCost, Isa::gatherCost},
-                                   deal,
-                                   fillSlot,
+                                   Isa::windowCost,
+                                   Isa::gatherCost,
+                                   SetUpLoops<L>::sortRows,
+                                   SetUpLoops<L>::joinRows,
+                                   SetUpLoops<L>::deal,
                                    multiply,
                                    multiplyAdd,
                                    product,
@@ -348,7 +289,7 @@ struct Loops {
                                    relaxZero,
                                    l1Weights,
                                    rescale,
-                                   gatherValues,
+                                   refill,
                                    vectors<float>,
                                    vectors<double>,
                                    sums,

@@ -10,7 +10,7 @@ namespace {
 struct Portable {
     static constexpr const char* name = "portable";
     static constexpr int lanes = 4;
-    static constexpr double windowCost = 2.5, gatherCost = 2.5;
+    static constexpr double windowCost = 1.8, gatherCost = 1.5;
 
     static Register<float, 4>::type window(const float* x, const std::uint8_t* pick) {
         return Register<float, 4>::type{x[pick[0]], x[pick[1]], x[pick[2]], x[pick[3]]};
@@ -18,6 +18,12 @@ struct Portable {
 
     static Register<double, 2>::type widen(const float* x) {
         return Register<double, 2>::type{x[0], x[1]};
+    }
+
+    template <class T>
+    static Register<Index, 4>::type spread(const T* x) {
+        return __builtin_convertvector(load<typename Register<T, 4>::type>(x),
+                                       Register<Index, 4>::type);
     }
 };
 

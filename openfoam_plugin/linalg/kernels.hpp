@@ -18,10 +18,11 @@ struct Slice {
     Index layout : 4;
 };
 
+template <class Value>
 struct SlicedView {
     Index slices;
     const Slice* slice;
-    const float* value;
+    const Value* value;
     const Index* base;
     const std::uint8_t* pick;
     const Index* column;
@@ -29,18 +30,31 @@ struct SlicedView {
 
 // A square matrix as (A x)_i = rowSum_i x_i + sum_j a_ij (x_j - x_i). In this form single precision
 // stays accurate on smooth vectors, where the usual one cancels to noise.
+template <class Value>
 struct SquareView {
-    SlicedView offDiagonal;
+    SlicedView<Value> offDiagonal;
     const float* rowSum;
     const float* weight;
     // Sweeps from the last slice, and `offDiagonal` then points at the ends of its arrays.
     bool backwards;
 };
 
+// Those of a matrix in compressed rows
+struct Entries {
+    Index* column;
+    double* value;
+};
+
 // The rows of one slice, as ranges of sorted entries.
 struct SliceRows {
     const Index *first, *end, *column;
-    const double* value;
+};
+
+// Where a slice's slots go. Each has an entry or -1 for each lane, and what its layout needs.
+struct Slots {
+    Index *entries, *bases;
+    std::uint8_t* picks;
+    Index* columns;
 };
 
 // Lengths are whole registers, except where a loop touches the caller's own array.
@@ -60,30 +74,33 @@ struct VectorKernels {
 struct Kernels {
     const char* name;
     Index lanes;
-    // Relative cost of a slot in each layout.
-    double slotCost[3];
+    // The instructions of a slot, where those of a diagonal one cost 0.5
+    double windowCost, gatherCost;
 
+    // These two read and write up to a register beyond the entries.
+    // Sorts each row by column. `spare` and `places` have room for the longest.
+    void (*sortRows)(Index rows, const Index* start, Entries, Entries spare, Index* places);
+    // For each of `count` entries, appends its value times the row of b that its column names.
+    // Returns how many entries that makes.
+    Index (*joinRows)(Index count, Entries, const Index* start, Entries b, Entries to);
     // Deals a slice's entries into slots, and returns how many it took, or -1 for more than `most`.
-    // Each slot gets a base, and an entry or -1 for each lane.
-    Index (*deal)(const SliceRows&, Layout, Index most, Index* bases, Index* entries);
-    // Writes one dealt slot's values, and its picks or columns unless they are null.
-    void (*fillSlot)(const SliceRows&, Index base, const Index* entries, float* values,
-                     std::uint8_t* picks, Index* columns);
+    Index (*deal)(const SliceRows&, Layout, Index most, const Slots&);
 
-    void (*multiply)(const SlicedView&, const float* x, float* y);
-    void (*multiplyAdd)(const SlicedView&, const float* x, float* y);
-    void (*product)(const SquareView&, const float* x, float* y);
-    void (*residual)(const SquareView&, const float* b, const float* x, float* r);
+    void (*multiply)(const SlicedView<Share>&, const float* x, float* y);
+    void (*multiplyAdd)(const SlicedView<Share>&, const float* x, float* y);
+    void (*product)(const SquareView<float>&, const float* x, float* y);
+    void (*residual)(const SquareView<Rough>&, const float* b, const float* x, float* r);
     // y = x + omega weight (b - A x)
-    void (*relax)(const SquareView&, float omega, const float* b, const float* x, float* y);
+    void (*relax)(const SquareView<Rough>&, float omega, const float* b, const float* x, float* y);
     // The same from x = 0
-    void (*relaxZero)(const SquareView&, float omega, const float* b, float* y);
+    void (*relaxZero)(const SquareView<Rough>&, float omega, const float* b, float* y);
     // weight = 1 / (|a_ii| + sum_j |a_ij|), or 0 for an empty row
-    void (*l1Weights)(const SlicedView&, const float* rowSum, float* weight);
-    // a_ij *= factor_i factor_j, in place
-    void (*rescale)(SlicedView, const float* factor);
-    // to[i] = from[index[i]]
-    void (*gatherValues)(std::size_t n, const float* from, const Index* index, float* to);
+    void (*l1Weights)(SlicedView<Rough>, const float* rowSum, float* weight);
+    // The same, after a_ij *= factor_i factor_j in place
+    void (*rescale)(SlicedView<Rough>, const float* factor, const float* rowSum, float* weight);
+    // The same, after each stored value is taken from its place in `from`, and also kept in `exact`
+    void (*refill)(SlicedView<Rough>, const float* from, const Index* places, float* exact,
+                   const float* rowSum, float* weight);
 
     VectorKernels<float> single;
     VectorKernels<double> twice;

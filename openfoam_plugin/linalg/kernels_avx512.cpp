@@ -12,11 +12,18 @@ namespace {
 struct Avx512 {
     static constexpr const char* name = "avx512";
     static constexpr int lanes = 16;
-    static constexpr double windowCost = 1.4, gatherCost = 4;
+    static constexpr double windowCost = 1.35, gatherCost = 3;
+
+    static __m512i spread(const std::uint8_t* bytes) {
+        return _mm512_maskz_cvtepu8_epi32(0xffff, load<__m128i>(bytes));
+    }
+
+    static __m512i spread(const std::uint16_t* words) {
+        return _mm512_maskz_cvtepu16_epi32(0xffff, load<__m256i>(words));
+    }
 
     static __m512 window(const float* x, const std::uint8_t* pick) {
-        const __m512i picks = _mm512_maskz_cvtepu8_epi32(0xffff, load<__m128i>(pick));
-        return _mm512_permutex2var_ps(load<__m512>(x), picks, load<__m512>(x + lanes));
+        return _mm512_permutex2var_ps(load<__m512>(x), spread(pick), load<__m512>(x + lanes));
     }
 
     static __m512d widen(const float* x) { return _mm512_maskz_cvtps_pd(0xff, load<__m256>(x)); }

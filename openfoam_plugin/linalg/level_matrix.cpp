@@ -23,14 +23,8 @@ LevelMatrix::LevelMatrix(const Csr& a, Halo halo) : LevelMatrix(a.rows()) {
         rowSum_[i] = float(sum);
     }
     others.sortRows();
-    offDiagonal_ = SlicedMatrix(others);
+    offDiagonal_ = SlicedMatrix<Rough>(others);
     kernels().l1Weights(offDiagonal_.view(), rowSum_.data(), weight_.data());
-}
-
-void LevelMatrix::apply(float* x, float* y) {
-    halo_.fill(x);
-    kernels().product(turn(), x, y);
-    addUnstored(x, 1, nullptr, y);
 }
 
 void LevelMatrix::residual(const float* b, float* x, float* r) {
@@ -55,9 +49,22 @@ void LevelMatrix::norms(float* y) const {
 
 void LevelMatrix::rescale(float* factor) {
     halo_.fill(factor);
-    kernels().rescale(offDiagonal_.view(), factor);
     for (Index i = 0; i < rows_; ++i) rowSum_[i] *= factor[i] * factor[i];
-    kernels().l1Weights(offDiagonal_.view(), rowSum_.data(), weight_.data());
+    kernels().rescale(offDiagonal_.view(), factor, rowSum_.data(), weight_.data());
+}
+
+// Rescaling makes up for rows that differ in size, but not for other row sums. Those may differ in
+// a few cells, such as a pressure's reference cell, which costs CG an iteration each.
+bool LevelMatrix::resembles(const LevelMatrix& other, Communicator& comm) const {
+    double sums[] = {0, 0, 0, double(rows_)};
+    for (Index i = 0; i < rows_; ++i) {
+        sums[0] +=
+            std::abs(weight_[i] - other.weight_[i]) / (weight_[i] + other.weight_[i] + 1e-30f);
+        sums[1] += std::abs(rowSum_[i] - other.rowSum_[i]);
+        sums[2] += std::abs(rowSum_[i] + other.rowSum_[i]);
+    }
+    comm.sum(sums, 4);
+    return sums[0] < 0.15 * sums[3] && sums[1] < 0.3 * sums[2] + 5;
 }
 
 FineMatrix::FineMatrix(Communicator& comm, const System& system, const Partition& partition,
@@ -68,10 +75,8 @@ FineMatrix::FineMatrix(Communicator& comm, const System& system, const Partition
       foreign_(foreign) {
     const Csr pattern = assemblePattern(system, partition, fixed);
     halo_ = Halo(comm, partition, pattern.ghosts);
-    offDiagonal_ = SlicedMatrix(pattern, &origins_);
-    for (Index& origin : origins_) {
-        origin = origin < 0 ? Index(narrowed_.size()) - 1 : Index(pattern.value[origin]);
-    }
+    offDiagonal_ = SlicedMatrix<Rough>(pattern, origins_);
+    exact_.resize(origins_.size());
     if (!foreign) return;
     foreignRows_ = system.interfaces->foreignRows();
     std::sort(foreignRows_.begin(), foreignRows_.end());
@@ -85,13 +90,12 @@ void FineMatrix::refill(const System& system, const double* rowSums, double scal
     const auto narrow = kernels().single.narrow;
     scale_ = scale;
     system.interfaces->fixedValues(couplingValues_.data());
-    narrow(system.faces, scale, system.upper, narrowed_.data());
+    narrow(system.faces, scale, system.upper, narrowed_.data() + 1);
     narrow(Index(couplingValues_.size()), scale, couplingValues_.data(),
-           narrowed_.data() + system.faces);
+           narrowed_.data() + 1 + system.faces);
     narrow(rows_, scale, rowSums, rowSum_.data());
-    kernels().gatherValues(origins_.size(), narrowed_.data(), origins_.data(),
-                           offDiagonal_.values());
-    kernels().l1Weights(offDiagonal_.view(), rowSum_.data(), weight_.data());
+    kernels().refill(offDiagonal_.view(), narrowed_.data(), origins_.data(), exact_.data(),
+                     rowSum_.data(), weight_.data());
     if (!foreign_) return;
 
     for (const Index i : foreignRows_) foreignSums_[i] = 0;
@@ -101,6 +105,14 @@ void FineMatrix::refill(const System& system, const double* rowSums, double scal
             (weight_[i] ? 1 / weight_[i] : 0) + 2 * std::abs(scale * foreignSums_[i]);
         weight_[i] = norm > 1e-30 ? float(1 / norm) : 0;
     }
+}
+
+void FineMatrix::apply(float* x, float* y) {
+    halo_.fill(x);
+    backwards_ = !backwards_;
+    kernels().product({offDiagonal_.view(exact_, backwards_), rowSum_.data(), nullptr, backwards_},
+                      x, y);
+    addUnstored(x, 1, nullptr, y);
 }
 
 // The row sums include the foreign coefficients, so these too act on differences.
@@ -117,7 +129,8 @@ void FineMatrix::addUnstored(const float* x, float factor, const float* weight, 
 }
 
 std::size_t FineMatrix::bytes() const {
-    return LevelMatrix::bytes() + bytesOf(origins_, narrowed_, foreignSums_, wideIn_, wideOut_);
+    return LevelMatrix::bytes() +
+           bytesOf(origins_, narrowed_, exact_, foreignSums_, wideIn_, wideOut_);
 }
 
 }  // namespace pcgbandit

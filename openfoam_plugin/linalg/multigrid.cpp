@@ -4,11 +4,14 @@
 #include <array>
 #include <cmath>
 
+#include "sparsify.hpp"
+
 namespace pcgbandit {
 namespace {
 
 constexpr Global replicatedRows = 600;
 constexpr std::size_t maxLevels = 25;
+Communicator serial;  // of the copied levels; it has no state
 
 // A Chebyshev smoother as a product of weighted Jacobi steps, which needs no extra vector. The
 // weights are the reciprocal roots of the fourth-kind polynomial on (0, 1] (Lottes, 2023).
@@ -25,35 +28,6 @@ float smootherWeight(int degree, int step) {
     return weights[degree][step];
 }
 
-// Lumps the faint couplings of a Galerkin matrix into its diagonal, which keeps the row sums. Faint
-// is judged against a row's tenth largest, so the weak direction of a stretched mesh survives.
-void sparsify(Csr& a) {
-    const Index n = a.rows(), rank = 10;
-    std::vector<double> faint(a.extent(), 0), sizes;  // couplings to ghosts all stay
-    for (Index i = 0; i < n; ++i) {
-        if (a.start[i + 1] - a.start[i] <= rank + 1) continue;
-        sizes.clear();
-        for (Index k = a.start[i]; k < a.start[i + 1]; ++k) sizes.push_back(-std::abs(a.value[k]));
-        std::nth_element(sizes.begin(), sizes.begin() + rank, sizes.end());
-        faint[i] = -0.4 * sizes[rank];
-    }
-    Index count = 0;
-    for (Index i = 0, k = 0; i < n; ++i) {
-        Index diagonal = -1;
-        double lumped = 0;
-        for (const Index end = a.start[i + 1]; k < end; ++k) {
-            const Index j = a.column[count] = a.column[k];
-            const double value = a.value[count] = a.value[k];
-            const bool keep = j == i || std::abs(value) >= std::min(faint[i], faint[j]);
-            diagonal = j == i ? count : diagonal;
-            lumped += keep ? 0 : value;
-            count += keep;
-        }
-        if (diagonal >= 0) a.value[diagonal] += lumped;
-        a.start[i + 1] = count;
-    }
-}
-
 }  // namespace
 
 void Multigrid::build(const Snapshot& matrix, const Allowance&) {
@@ -66,8 +40,7 @@ void Multigrid::build(const Snapshot& matrix, const Allowance&) {
     for (;;) {
         Level& level = levels_.emplace_back();
         const bool finest = levels_.size() == 1;
-        level.matrix = finest ? &fine_ : &level.owned.emplace(a, halo);
-        extent = std::max(extent, level.matrix->extent());
+        if (!finest) extent = std::max(extent, level.matrix.emplace(a, halo).extent());
         level.spare = Buffer<float>(extent);
         if (!finest) {
             level.b = level.x = level.spare;
@@ -77,7 +50,7 @@ void Multigrid::build(const Snapshot& matrix, const Allowance&) {
 
         if (!comm->parallel() && a.rows() <= DenseInverse::maxRows) level.inverse.emplace(a);
         if (level.inverse || levels_.size() == maxLevels || !coarsen(*comm, level, a, halo)) break;
-        if (level.nextIsReplicated) comm = &serial_;
+        if (level.nextIsReplicated) comm = &serial;
         halo = Halo(*comm, a.columns, a.ghosts);
         extent = level.coarseHalo.extent();
     }
@@ -98,15 +71,20 @@ void Multigrid::follow() {
     for (std::size_t depth = 1; depth < levels_.size(); ++depth) {
         Level& level = levels_[depth];
         restrictTo(depth, depth == 1 ? levels_[0].spare.data() : levels_[depth - 1].b.data());
-        const float *now = level.b.data(), *then = level.norms.data();
-        float* factor = level.x.data();
+        const float* now = level.b.data();
+        float *then = level.norms.data(), *factor = level.x.data();
         int changed = 0;
         for (std::size_t i = 0; i < level.norms.size(); ++i) {
             factor[i] = std::sqrt((now[i] + 1e-30f) / (then[i] + 1e-30f));
             changed += std::abs(factor[i] - 1) > 0.05f;
         }
         if (!comm_.largest(changed)) return;
-        std::copy_n(now, level.norms.size(), level.norms.data());
+        // A change that rounding would swallow waits until it has grown.
+        for (std::size_t i = 0; i < level.norms.size(); ++i) {
+            const bool slight = std::abs(factor[i] - 1) < 0.01f;
+            factor[i] = slight ? 1 : factor[i];
+            then[i] = slight ? then[i] : now[i];
+        }
         level.inverse ? level.inverse->rescale(factor) : level.matrix->rescale(factor);
     }
 }
@@ -136,11 +114,11 @@ bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
         Csr whole = p;
         useGlobalColumns(whole);
         whole.sortRows();
-        level.prolongation = SlicedMatrix(whole);
-        level.restriction = SlicedMatrix(transpose(whole, a.columns));
+        level.prolongation = SlicedMatrix<Share>(whole);
+        level.restriction = SlicedMatrix<Share>(transpose(whole, a.columns));
     } else {
-        level.prolongation = SlicedMatrix(p);
-        level.restriction = SlicedMatrix(r);
+        level.prolongation = SlicedMatrix<Share>(p);
+        level.restriction = SlicedMatrix<Share>(r);
     }
 
     fetchGhostRows(comm, halo, p);
@@ -175,7 +153,7 @@ Cycle Multigrid::cycleAt(std::size_t depth) const {
 
 void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) {
     Level& level = levels_[depth];
-    LevelMatrix& a = *level.matrix;
+    LevelMatrix& a = depth ? *level.matrix : fine_;
     if (level.inverse) return level.inverse->apply(b, x);
 
     // Each step writes the other vector, so start where the last one will land on x.
@@ -212,7 +190,7 @@ double Multigrid::work() const {
     for (std::size_t depth = 0; depth < levels_.size(); ++depth) {
         const Level& level = levels_[depth];
         const Cycle cycle = cycleAt(depth);
-        work += calls * ((cycle.pre + cycle.post) * level.matrix->work() +
+        work += calls * ((cycle.pre + cycle.post) * (depth ? level.matrix->work() : fine_.work()) +
                          level.restriction.work() + level.prolongation.work());
         calls *= cycle.visits;
     }
@@ -222,7 +200,7 @@ double Multigrid::work() const {
 std::size_t Multigrid::bytes() const {
     std::size_t bytes = 0;
     for (const Level& level : levels_) {
-        bytes += (level.owned ? level.owned->bytes() : 0) + level.prolongation.bytes() +
+        bytes += (level.matrix ? level.matrix->bytes() : 0) + level.prolongation.bytes() +
                  level.restriction.bytes() + bytesOf(level.b, level.x, level.spare, level.norms) +
                  (level.inverse ? level.inverse->bytes() : 0);
     }

@@ -24,6 +24,14 @@ public:
     Multigrid(Communicator& comm, LevelMatrix& fine, const Coarsening& coarsening)
         : comm_(comm), fine_(fine), coarsening_(coarsening) {}
 
+    // The same coarse levels under another finest one, which has the same pattern
+    Multigrid(const Multigrid& other, LevelMatrix& fine)
+        : SetUp(other),
+          comm_(other.comm_),
+          fine_(fine),
+          coarsening_(other.coarsening_),
+          levels_(other.levels_) {}
+
     void build(const Snapshot& matrix, const Allowance& allowance) override;
     void follow() override;
     std::size_t bytes() const override;
@@ -34,13 +42,12 @@ public:
 
 private:
     struct Level {
-        LevelMatrix* matrix = nullptr;
-        std::optional<LevelMatrix> owned;
+        std::optional<LevelMatrix> matrix;  // none on the finest level
         Buffer<float> b, x, spare;
         // The finest level's row norms, restricted, for which `matrix` is scaled
         std::vector<float> norms;
         // To and from the next level
-        SlicedMatrix prolongation, restriction;
+        SlicedMatrix<Share> prolongation, restriction;
         Halo coarseHalo;
         bool nextIsReplicated = false;
         // Of the coarsest level, if it is small
@@ -55,7 +62,6 @@ private:
     Cycle cycleAt(std::size_t depth) const;
 
     Communicator& comm_;
-    Communicator serial_;
     LevelMatrix& fine_;
     Coarsening coarsening_;
     Cycle cycle_;

@@ -28,7 +28,7 @@ void Residual::begin(const System& s) {
     if (s.lower != s.upper) fingerprint += 7 * k.fingerprint(s.faces * sizeof(double), s.lower);
     const bool changed = version_ == 0 || fingerprint != fingerprint_;
     fingerprint_ = fingerprint;
-    if (changed) sumRows(s, rowSums_.data());
+    multiply(s, s.solution, initial_.data(), changed ? rowSums_.data() : nullptr);
 
     double sums[5] = {0, 0, 0, 0, double(changed)};
     k.sums(s.rows, s.solution, sums);
@@ -37,15 +37,14 @@ void Residual::begin(const System& s) {
     scale_ = std::copysign(totalRows_ / sums[3], sums[2]);
     version_ += sums[4] > 0;
 
-    normFactor_ = evaluate(initial_, rowSums_.data(), sums[0] / totalRows_) + 1e-20;
+    normFactor_ = finish(initial_, rowSums_.data(), sums[0] / totalRows_) + 1e-20;
     initialNorm_ = norm_;
     moved_ = false;
 }
 
-double Residual::evaluate(std::vector<double>& r, const double* rowSums, double mean) {
+double Residual::finish(std::vector<double>& r, const double* rowSums, double mean) {
     const System& s = system_;
     double sums[3];
-    multiply(s, s.solution, r.data());
     kernels().finishResidual(s.rows, s.source, s.diagonal, s.solution, rowSums, mean, r.data(),
                              sums);
     comm_.sum(sums, 3);
@@ -55,13 +54,15 @@ double Residual::evaluate(std::vector<double>& r, const double* rowSums, double 
 }
 
 void Residual::update() {
-    evaluate(current_, nullptr, 0);
+    multiply(system_, system_.solution, current_.data());
+    finish(current_, nullptr, 0);
     moved_ = true;
 }
 
 void Residual::restore() {
     std::copy_n(guess_.data(), system_.rows, system_.solution);
-    evaluate(initial_, nullptr, 0);
+    multiply(system_, system_.solution, initial_.data());
+    finish(initial_, nullptr, 0);
     moved_ = false;
 }
 

@@ -38,8 +38,8 @@ public:
     std::size_t bytes() const { return bytesOf(initial_, current_, guess_, rowSums_); }
 
 private:
-    // Returns the norm factor if given the row sums.
-    double evaluate(std::vector<double>& r, const double* rowSums, double mean);
+    // Turns A x into the residual. Returns the norm factor if given the row sums.
+    double finish(std::vector<double>& r, const double* rowSums, double mean);
 
     Communicator& comm_;
     double totalRows_;

@@ -13,6 +13,9 @@ public:
     // Solves of one kind, such as the second corrector under one smoother, converge alike.
     using Kind = std::uint64_t;
 
+    // A set-up that was `inherited` has never shown how fast a fresh one would be.
+    explicit ReuseRule(bool inherited = false) : assumedLoss_(inherited ? 0.25 : 0) {}
+
     bool due(double reuse) const { return lost_ >= reuse; }
 
     // The iterations after which a single solve should stop and rebuild. `share` is the cost of an
@@ -29,7 +32,8 @@ public:
         rate.recent += (decades / iterations - rate.recent) / std::min(++rate.count, 8);
         rate.best = rate.count <= 3 && share < 0.2 ? rate.recent : std::max(rate.best, rate.recent);
         // Good solves offset bad ones, so that noise alone does not force a rebuild.
-        lost_ = std::max(0.0, lost_ + share * (iterations - std::max(1.0, decades / rate.best)));
+        const double needed = (1 - assumedLoss_) * std::max(1.0, decades / rate.best);
+        lost_ = std::max(0.0, lost_ + share * (iterations - needed));
     }
 
 private:
@@ -38,6 +42,7 @@ private:
         int count = 0;
     };
     std::map<Kind, Rate> rates_;
+    double assumedLoss_;
     double lost_ = 0;  // in rebuilds
 };
 

@@ -43,9 +43,17 @@ SetUpCache::Entry& SetUpCache::use(const Method& method, Communicator& comm, Lev
     if (found != entries_.end()) {
         entries_.splice(entries_.begin(), entries_, found);
     } else {
-        comm.together([&] { entries_.push_front({method, makeSetUp(method, comm, fine), 0, {}}); });
+        comm.together(
+            [&] { entries_.push_front({method, makeSetUp(method, comm, fine), 0, ReuseRule()}); });
     }
     return entries_.front();
+}
+
+const SetUpCache::Entry* SetUpCache::find(const Method& method) const {
+    for (const Entry& entry : entries_) {
+        if (shareSetUp(entry.method, method)) return &entry;
+    }
+    return nullptr;
 }
 
 void SetUpCache::drop(const Method& method) {

@@ -13,6 +13,8 @@ namespace pcgbandit {
 class SetUpCache {
 public:
     struct Entry {
+        static constexpr unsigned long inherited = -1;  // the version of another field's matrix
+
         Method method;
         std::unique_ptr<SetUp> setUp;
         unsigned long version = 0;  // of the matrix that it was built from; 0 before that
@@ -23,6 +25,7 @@ public:
 
     // The method's entry, made if need be and not yet built. Multigrid needs `fine`.
     Entry& use(const Method& method, Communicator& comm, LevelMatrix* fine);
+    const Entry* find(const Method& method) const;
     void drop(const Method& method);
     // Drops the least recently used until the rest fit, but keeps the `keep` most recent.
     void trim(double bytes, std::size_t keep);

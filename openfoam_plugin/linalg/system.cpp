@@ -5,25 +5,22 @@
 
 namespace pcgbandit {
 
-void multiply(const System& system, const double* __restrict x, double* __restrict y) {
+void multiply(const System& system, const double* __restrict x, double* __restrict y,
+              double* __restrict rowSums) {
     const System s = system;
     for (Index i = 0; i < s.rows; ++i) y[i] = s.diagonal[i] * x[i];
+    if (rowSums) std::copy_n(s.diagonal, s.rows, rowSums);
     for (Index f = 0; f < s.faces; ++f) {
         const Index i = s.owner[f], j = s.neighbour[f];
-        y[j] += s.lower[f] * x[i];
-        y[i] += s.upper[f] * x[j];
+        const double lower = s.lower[f], upper = s.upper[f];
+        y[j] += lower * x[i];
+        y[i] += upper * x[j];
+        if (!rowSums) continue;
+        rowSums[j] += lower;
+        rowSums[i] += upper;
     }
     s.interfaces->add(x, y, false);
-}
-
-void sumRows(const System& system, double* __restrict sums) {
-    const System s = system;
-    std::copy_n(s.diagonal, s.rows, sums);
-    for (Index f = 0; f < s.faces; ++f) {
-        sums[s.neighbour[f]] += s.lower[f];
-        sums[s.owner[f]] += s.upper[f];
-    }
-    s.interfaces->addRowSums(sums, false);
+    if (rowSums) s.interfaces->addRowSums(rowSums, false);
 }
 
 namespace {
@@ -93,7 +90,7 @@ Csr assemble(const System& s, const Partition& partition, const Couplings& coupl
 }
 
 Csr assemblePattern(const System& s, const Partition& partition, const Couplings& couplings) {
-    Csr a = layOut(s, partition, couplings, 0, [](Index k) { return double(k); });
+    Csr a = layOut(s, partition, couplings, 0, [](Index k) { return k + 1.0; });
     a.tidyGhosts();
     a.sortRows();
     return a;

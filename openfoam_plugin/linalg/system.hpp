@@ -43,18 +43,15 @@ struct System {
     double* solution;
 };
 
-// y = A x, in the order of operations of OpenFOAM's Amul. Collective.
-void multiply(const System& system, const double* x, double* y);
-
-// The sum of each row, interfaces included.
-void sumRows(const System& system, double* sums);
+// y = A x, in the order of operations of OpenFOAM's Amul. Collective. If asked, it sums each row on
+// the way, interfaces included.
+void multiply(const System& system, const double* x, double* y, double* rowSums = nullptr);
 
 // `scale` times a symmetric matrix, with the diagonal first in each row.
 Csr assemble(const System& system, const Partition& partition, const Couplings& couplings,
              double scale);
 
-// Its off-diagonal part, where a value is the number of its face, or `faces` plus that of its
-// coupling.
+// Its off-diagonal part, where the values count the faces and then the couplings, from 1.
 Csr assemblePattern(const System& system, const Partition& partition, const Couplings& couplings);
 
 }  // namespace pcgbandit

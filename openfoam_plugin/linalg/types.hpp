@@ -10,6 +10,14 @@ namespace pcgbandit {
 using Index = std::int32_t;   // of a row or entry on this rank
 using Global = std::int64_t;  // of a row over all ranks
 
+// An entry of a prolongator, in a byte: the transfers would otherwise move more data than a sweep.
+using Share = std::uint8_t;
+constexpr int wholeShare = 255;
+
+// A coupling as the smoothers hold it: the upper half of a float, or bfloat16. That is within 0.4
+// %, which no preconditioner notices.
+using Rough = std::uint16_t;
+
 // How an arm's part of a solve ended. The numbers are stored: see docs/formats.md.
 enum class Status : std::uint8_t { converged, empty, capped, stalled, breakdown, memory, refused };
 
@@ -52,6 +60,14 @@ struct ArrayAllocator {
 
 template <class T>
 using Array = std::vector<T, ArrayAllocator<T>>;
+
+// Calls work(first, count) on pieces short enough to stay in the cache from one kernel to the next.
+template <class Work>
+void inPieces(Index rows, Work work) {
+    constexpr Index piece = 128 * widestVector;
+    for (Index first = 0; first < rows; first += piece)
+        work(first, rows - first < piece ? rows - first : piece);
+}
 
 // A zeroed, aligned array with zero margins, so a kernel may load a register that overhangs it.
 template <class T>

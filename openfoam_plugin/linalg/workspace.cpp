@@ -1,6 +1,7 @@
 #include "workspace.hpp"
 
 #include "attempt.hpp"
+#include "multigrid.hpp"
 
 namespace pcgbandit {
 namespace {
@@ -64,12 +65,18 @@ void Workspace::forget(const Method& method) {
     histories_.clear();
 }
 
-FineMatrix& Workspace::fineMatrix(Meter& meter) {
+FineMatrix& Workspace::fineMatrix(const Request& request, Meter& meter) {
     if (fineVersion_ == 0) {
         fine_.reset();
-        comm_.together(
-            [&] { fine_.emplace(comm_, *system_, partition_, couplings(false), foreign_); });
-        meter.charge(20 * residual_.work());
+        const FineMatrix* known = nullptr;
+        for (const Workspace* sibling : request.siblings()) {
+            if (sibling->fineVersion_) known = &*sibling->fine_;
+        }
+        comm_.together([&] {
+            known ? fine_.emplace(*known)
+                  : fine_.emplace(comm_, *system_, partition_, couplings(false), foreign_);
+        });
+        meter.charge((known ? 2 : 20) * residual_.work());
     }
     fine_->bind(*system_);
     if (fineVersion_ != residual_.version()) {
@@ -90,9 +97,7 @@ History* Workspace::history(int depth, const Request& request) {
         histories_.erase(request.slot);
         int depths = depth;
         for (const auto& other : histories_) depths += other.second.history.depth();
-        const double room =
-            std::min(request.memoryLimit / 2, std::max(kept, keptPerRow * mostRows_));
-        if (8.0 * depths * mostRows_ > room) return nullptr;
+        if (8.0 * depths * mostRows_ > idleRoom(request)) return nullptr;
         comm_.together([&] {
             histories_.emplace(request.slot, Kept{History(comm_, system_->rows, depth), 0});
         });
@@ -122,9 +127,7 @@ const Couplings& Workspace::couplings(bool withForeign) {
 void Workspace::rebuild(SetUpCache::Entry& entry, const Request& request, Meter& meter) {
     const double allowed =
         std::min(request.memoryLimit, std::max(largest, largestPerRow * mostRows_));
-    const double idle = std::min(request.memoryLimit / 2, std::max(kept, keptPerRow * mostRows_));
-    // A trial leaves the leader's set-up alone, unless the user's limit says otherwise.
-    setUps_.trim(idle, 2);
+    makeRoom(request);
     const bool global = entry.method.kind == Kind::amg || entry.method.kind == Kind::boomeramg;
     comm_.together([&] {
         fault_.inSetUp();
@@ -137,10 +140,43 @@ void Workspace::rebuild(SetUpCache::Entry& entry, const Request& request, Meter&
     entry.bytes = sizes[0];
     entry.buildWork = sizes[1];
     entry.version = residual_.version();
-    entry.rule = {};
+    entry.rule = ReuseRule();
     meter.charge(entry.buildWork);
-    setUps_.trim(idle, 2);
+    makeRoom(request);
+}
+
+// After a change of topology, a flux correction and the pressure have nearly the same matrix.
+bool Workspace::inherit(SetUpCache::Entry& entry, const Request& request, Meter& meter) {
+    if (entry.method.kind != Kind::amg) return false;
+    for (const Workspace* sibling : request.siblings()) {
+        const SetUpCache::Entry* theirs = sibling->setUps_.find(entry.method);
+        if (!theirs || theirs->lastUse != sibling->fineVersion_ ||
+            !fine_->resembles(*sibling->fine_, comm_))
+            continue;
+        comm_.together([&] {
+            entry.setUp =
+                std::make_unique<Multigrid>(static_cast<Multigrid&>(*theirs->setUp), *fine_);
+        });
+        entry.setUp->follow();
+        entry.bytes = theirs->bytes;
+        entry.buildWork = theirs->buildWork;
+        entry.version = SetUpCache::Entry::inherited;
+        entry.rule = ReuseRule(true);
+        meter.charge(2 * residual_.work());
+        makeRoom(request);
+        return true;
+    }
+    return false;
+}
+
+void Workspace::makeRoom(const Request& request) {
+    // A trial leaves the leader's set-up alone, unless the user's limit says otherwise.
+    setUps_.trim(idleRoom(request), 2);
     setUps_.trim(request.memoryLimit, 1);
+}
+
+double Workspace::idleRoom(const Request& request) const {
+    return std::min(request.memoryLimit / 2, std::max(kept, keptPerRow * mostRows_));
 }
 
 double Workspace::bytes() const {

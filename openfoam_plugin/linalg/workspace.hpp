@@ -15,6 +15,8 @@ namespace pcgbandit {
 
 constexpr double unlimited = std::numeric_limits<double>::infinity();
 
+class Workspace;
+
 struct Request {
     double target = 0;  // for sum |b - A x|
     int minIterations = 0, maxIterations = 1000;
@@ -26,6 +28,10 @@ struct Request {
     int spareHistory = 0;
     // Builds the preconditioner of a Kind::foam method, which lasts one solve.
     std::function<std::unique_ptr<LinearMap<double>>()> borrowed;
+    // Finds the workspaces of other fields on the same topology. Collective.
+    std::function<std::vector<const Workspace*>()> siblings = [] {
+        return std::vector<const Workspace*>();
+    };
 };
 
 struct Outcome {
@@ -57,9 +63,13 @@ private:
     class Attempt;
     Workspace(Communicator& comm, const Partition& partition);
 
-    FineMatrix& fineMatrix(Meter& meter);
+    FineMatrix& fineMatrix(const Request& request, Meter& meter);
     History* history(int depth, const Request& request);
     void rebuild(SetUpCache::Entry& entry, const Request& request, Meter& meter);
+    // Copies a sibling's multigrid into an entry that is not built yet, if there is one that fits.
+    bool inherit(SetUpCache::Entry& entry, const Request& request, Meter& meter);
+    void makeRoom(const Request& request);
+    double idleRoom(const Request& request) const;
     void forget(const Method& method);
 
     Communicator& comm_;

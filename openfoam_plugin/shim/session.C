@@ -1,5 +1,9 @@
 #include "session.H"
 
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
+
 #include "Time.H"
 #include "argList.H"
 
@@ -24,6 +28,21 @@ std::string setting(const dictionary& settings, const word& key, const char* var
     return e->stream().peek().isLabel() ? string(name(e->get<label>())) : e->get<string>().expand();
 }
 
+// By default glibc returns OpenFOAM's temporary fields to the system whenever they lie at the top
+// of the heap, and faults them in again at the next step. A stock solver's lasting arrays happen to
+// prevent much of that, and ours, which have pages of their own, do not.
+void keepHeap() {
+#ifdef __GLIBC__
+    for (const char* chosen :
+         {"MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TOP_PAD_"}) {
+        if (hasEnv(chosen)) return;
+    }
+    if (getEnv("GLIBC_TUNABLES").contains("glibc.malloc.")) return;
+    // The first is where glibc's own rule would end, which setting the second turns off.
+    if (mallopt(M_MMAP_THRESHOLD, 32 << 20)) mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
+
 }  // namespace
 
 Session& Session::of(const Time& time) {
@@ -34,6 +53,7 @@ Session& Session::of(const Time& time) {
 Session::Session(const Time& time)
     : regIOobject(IOobject(typeName, time.constant(), time, IOobject::NO_READ, IOobject::NO_WRITE)),
       comm_(UPstream::worldComm) {
+    keepHeap();
     const dictionary& controlDict = time.controlDict();
     const dictionary settings = controlDict.subOrEmptyDict("PCGBandit");
     const std::vector<std::string> known = {"server", "group", "keys", "memoryLimit"};
@@ -128,8 +148,19 @@ Stream* Session::stream(const lduMatrix::solver& solver, const dictionary& entry
     }
     Equation& equation = equations_[info.region + "/" + info.field];
     equation.name = (region == "region0" ? "" : info.region + "/") + info.field;
+    equation.family = info.region + "/" + IOobject::group(solver.fieldName());
     return &streams_.emplace_back(Stream{streams_.size(), std::move(controls),
                                          dictionary(dictionary::null, entry), own, &equation});
+}
+
+std::vector<const Workspace*> Session::siblingsOf(const Equation& equation) {
+    std::vector<const Workspace*> siblings;
+    for (const auto& [key, other] : equations_) {
+        if (&other != &equation && other.family == equation.family && other.workspace &&
+            !comm_.largest(other.topology != equation.topology))
+            siblings.push_back(other.workspace.get());
+    }
+    return siblings;
 }
 
 void Session::summarise() const {

@@ -17,6 +17,7 @@ namespace pcgbandit {
 // One field of one region
 struct Equation {
     std::string name;
+    std::string family;  // its region and phase
     std::unique_ptr<Workspace> workspace;
     std::uint64_t topology = 0;
     long topologies = 0, dumped = 0;
@@ -59,6 +60,9 @@ public:
     // an edit during the run.
     Stream* stream(const Foam::lduMatrix::solver& solver, const Foam::dictionary& entry,
                    bool symmetric);
+
+    // The workspaces of the family's other fields that have the same topology. Collective.
+    std::vector<const Workspace*> siblingsOf(const Equation& equation);
 
     PstreamCommunicator& comm() { return comm_; }
     Client* client() { return client_.get(); }  // null except on the master

@@ -230,6 +230,7 @@ Outcome Solve::attemptOurs(const Method& method, const Caps& caps) {
         request.memoryLimit = session_.memoryLimit();
         request.slot = std::uint32_t(stream_->id << 16) + std::min(stream_->solvesInStep, 255u);
         request.spareHistory = choice_.leader.history;
+        request.siblings = [&] { return session_.siblingsOf(*stream_->equation); };
 
         std::optional<ErrorsThrown> thrown;
         std::optional<AgglomerationScope> scope;

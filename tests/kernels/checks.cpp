@@ -110,11 +110,11 @@ void layouts() {
             for (Index band = 0; band < 9; ++band) {
                 if (random() % 5 == 0) continue;
                 a.column[k] = (i + 67 * band + random() % spread) % columns;
-                a.value[k++] = real(random);
+                a.value[k++] = double(random() % (wholeShare + 1)) / wholeShare;
             }
         }
         a.sortRows();
-        const SlicedMatrix sliced(a);
+        const SlicedMatrix<Share> sliced(a);
         for (Index s = 0; s < sliced.view().slices; ++s)
             seen.insert(Index(sliced.view().slice[s].layout));
         Buffer<float> x(columns), y(rows);
@@ -133,11 +133,58 @@ void layouts() {
     CHECK(seen.size() == 3, "%zu layouts", seen.size());
 }
 
+// Sorting and multiplying rows of any length, with repeated columns, against dense matrices.
+void sparseProducts() {
+    std::mt19937 random(2);
+    Communicator serial;
+    using Dense = std::map<std::pair<Index, Index>, double>;
+    const auto dense = [](const Csr& a) {
+        Dense entries;
+        for (Index i = 0; i < a.rows(); ++i) {
+            for (Index k = a.start[i]; k < a.start[i + 1]; ++k)
+                entries[{i, a.column[k]}] += a.value[k];
+        }
+        return entries;
+    };
+    const auto some = [&](Index rows, Index columns, Index longest) {
+        Csr a;
+        a.columns = Partition(serial, columns);
+        a.makeRoom(rows * longest);
+        for (Index k = 0; a.rows() < rows; a.start.push_back(k)) {
+            for (Index left = random() % (longest + 1); left > 0; --left) {
+                a.column[k] = random() % columns;
+                a.value[k++] = 1 + random() % 9;
+            }
+        }
+        return a;
+    };
+    for (int trial = 0; trial < 60; ++trial) {
+        const Index inner = 1 + random() % 40;
+        const Csr a = some(random() % 30, inner, trial % 7), b = some(inner, 90, 3 * trial);
+        Dense expected;
+        const Dense right = dense(b);
+        for (const auto& [at, x] : dense(a)) {
+            for (auto y = right.lower_bound({at.second, 0});
+                 y != right.lower_bound({at.second + 1, 0}); ++y)
+                expected[{at.first, y->first.second}] += x * y->second;
+        }
+        const Csr c = multiply(a, b);
+        CHECK(dense(c) == expected && c.entries() == Index(expected.size()), "trial %d", trial);
+        Csr sorted = b;
+        sorted.sortRows();
+        CHECK(dense(sorted) == right, "trial %d", trial);
+        for (Index i = 0; i < b.rows(); ++i) {
+            CHECK(std::is_sorted(&sorted.column[b.start[i]], &sorted.column[b.start[i + 1]]),
+                  "row %d", i);
+        }
+    }
+}
+
 // The finest level's product, residual and smoother, and OpenFOAM's measure of a residual.
 void operators() {
     Communicator serial;
     for (const auto seam : {Edge::face, Edge::cyclic, Edge::foreign}) {
-        Problem p = diffusion({13, 7, 5, 100, 3, Grid::wall, seam, seam == Edge::cyclic}, 2);
+        Problem p = diffusion({13, 7, 5, 100.3, 3.1, Grid::wall, seam, seam == Edge::cyclic}, 2);
         const Index n = p.rows();
         Buffer<float> x(n), b(n), product(n), residual(n), relaxed(n);
         for (Index i = 0; i < n; ++i)
@@ -153,18 +200,27 @@ void operators() {
         a.residual(b.data(), x.data(), residual.data());
         a.relax(0.7f, b.data(), x.data(), relaxed.data());
 
-        std::vector<double> l1 = p.diagonal;
-        for (const Edge& e : p.edges) l1[e.i] -= e.value, l1[e.j] -= e.value;
-        const auto ax = p.times(p.guess);
+        // The smoother's couplings have 8 bits, and its rows the same sums.
+        Problem rough = p;
+        for (Edge& e : rough.edges) {
+            if (e.kind == Edge::foreign) continue;
+            int exponent;
+            const double fraction = std::frexp(e.value, &exponent);
+            const double lost = e.value - std::ldexp(std::round(256 * fraction), exponent - 8);
+            e.value -= lost, rough.diagonal[e.i] += lost, rough.diagonal[e.j] += lost;
+        }
+        std::vector<double> l1 = rough.diagonal;
+        for (const Edge& e : rough.edges) l1[e.i] -= e.value, l1[e.j] -= e.value;
+        const auto ax = p.times(p.guess), roughAx = rough.times(p.guess);
         const auto am = p.times(
             std::vector<double>(n, std::accumulate(p.guess.begin(), p.guess.end(), 0.0) / n));
         double factor = 0;
         for (Index i = 0; i < n; ++i) {
             const double y = 0.5 * double(ax[i]), error = 1e-6 * l1[i];
-            CHECK(std::abs(product[i] - y) < error && std::abs(residual[i] - (b[i] - y)) < error,
-                  "row %d", i);
-            CHECK(std::abs(relaxed[i] - x[i] - 0.7 * (b[i] - y) / (0.5 * l1[i])) < 1e-5, "row %d",
-                  i);
+            CHECK(std::abs(product[i] - y) < error, "row %d", i);
+            const double left = b[i] - 0.5 * double(roughAx[i]);
+            CHECK(std::abs(residual[i] - left) < error, "row %d", i);
+            CHECK(std::abs(relaxed[i] - x[i] - 0.7 * left / (0.5 * l1[i])) < 1e-5, "row %d", i);
             factor += double(std::abs(ax[i] - am[i]) + std::abs(p.source[i] - am[i]));
         }
         CHECK(std::abs(r.norm() / p.residualNorm(p.guess) - 1) < 1e-12, "%g", r.norm());
@@ -249,6 +305,53 @@ void reuseAndHistory() {
     }
 }
 
+// A second field takes over the first one's multigrid only if their matrices are alike, outlives
+// it, and in the end builds its own.
+void siblings() {
+    const Grid grid{30, 30, 12, 1000, 1, Grid::wall, Edge::cyclic};
+    const Problem first = diffusion(grid, 8);
+    Problem alike = diffusion(grid, 9, 0.41), screened = first;
+    alike.scale(-7);
+    for (double& d : screened.diagonal) d *= 1.01;
+    const Problem uniform = diffusion({30, 30, 12, 1, 1, Grid::wall, Edge::cyclic}, 8);
+    for (const int ranks : {1, 3}) {
+        const std::vector<Index> cuts = evenly(first.rows(), ranks);
+        for (const Problem* p :
+             std::initializer_list<const Problem*>{&alike, &screened, &uniform}) {
+            const Outcome alone = solve({*p}, amg(), cuts, 1e-8)[0].outcome;
+            onRanks(ranks, [&](ThreadCommunicator& comm) {
+                Request request;
+                const auto run = [&](std::unique_ptr<Workspace>& w, const Problem& problem) {
+                    Part part(comm, problem, cuts[comm.rank()], cuts[comm.rank() + 1]);
+                    if (!w) w = Workspace::create(comm, part.system);
+                    w->begin(part.system);
+                    request.target = 1e-8 * w->residual().norm();
+                    Meter meter(true);
+                    const Outcome outcome = w->solve(amg(), request, meter);
+                    const double norm = problem.residualNorm(part.wholeSolution());
+                    CHECK(norm < 1.01 * request.target, "%g", norm);
+                    return outcome;
+                };
+                std::unique_ptr<Workspace> theirs, ours;
+                run(theirs, first);
+                request.siblings = [&] { return std::vector<const Workspace*>{theirs.get()}; };
+                const Outcome shared = run(ours, *p);
+                const bool inherited = shared.setUpSeconds < 0.3 * alone.setUpSeconds;
+                CHECK(inherited == (p == &alike), "%g against %g", shared.setUpSeconds,
+                      alone.setUpSeconds);
+                // The ball has moved, but a set-up would cost some 30 iterations.
+                CHECK(shared.iterations <= alone.iterations + 12, "%d against %d",
+                      shared.iterations, alone.iterations);
+                theirs.reset();
+                int builds = 0;
+                for (int again = 0; again < 30 && p == &alike; ++again)
+                    builds += run(ours, *p).setUpSeconds > 0;
+                CHECK(builds == (p == &alike), "%d builds", builds);
+            });
+        }
+    }
+}
+
 void limits() {
     const Problem p = diffusion({20, 20, 20}, 6);
     const auto outcome = [&](const Method& m, const Request& request, double reduction = 1e-9) {
@@ -327,7 +430,8 @@ void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory
 
 int main(int count, char** words) {
     const std::map<std::string, void (*)()> groups = {
-        {"layouts", layouts},     {"operators", operators},
+        {"layouts", layouts},     {"sparseProducts", sparseProducts},
+        {"siblings", siblings},   {"operators", operators},
         {"methods", methods},     {"tinyMeshes", tinyMeshes},
         {"manyRanks", manyRanks}, {"reuseAndHistory", reuseAndHistory},
         {"limits", limits},       {"failedAllocations", failedAllocations}};

@@ -26,7 +26,7 @@ def run(checks, *arguments, isa=""):
     return done.stdout
 
 
-@pytest.mark.parametrize("group", ["layouts", "operators", "methods"])
+@pytest.mark.parametrize("group", ["layouts", "sparseProducts", "operators", "methods"])
 def test_every_instruction_set_agrees_with_the_obvious_code(checks, group):
     available = run(checks).split()
     assert "portable" in available
@@ -35,7 +35,8 @@ def test_every_instruction_set_agrees_with_the_obvious_code(checks, group):
 
 
 @pytest.mark.parametrize(
-    "group", ["tinyMeshes", "manyRanks", "reuseAndHistory", "limits", "failedAllocations"]
+    "group",
+    ["tinyMeshes", "manyRanks", "reuseAndHistory", "siblings", "limits", "failedAllocations"],
 )
 def test_the_solver(checks, group):
     assert ": 0 of" in run(checks, group)
