@@ -53,7 +53,7 @@ void measureSolves(Communicator& comm, Problem& p, Part& part) {
     for (int solve = 0; solve < 8; ++solve) {
         Method m;
         m.kind = Kind::amg;
-        m.history = 4;
+        m.history = 2;
         if (solve == 5) std::strcpy(m.prolongator, "plain");
         if (solve == 6) m.reuse = 0;
         p.diagonal[0] *= 1.01;
