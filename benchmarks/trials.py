@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pcgbandit_server.foam.audit import AuditedSolve, read_audit
-from pcgbandit_server.foam.editing import add_library, enable, read_dictionary, set_entries
+from pcgbandit_server.foam.editing import add_library, enable, read_dictionary
 from pcgbandit_server.foam.install import Installation
 from pcgbandit_server.foam.process import Outcome
 from pcgbandit_server.foam.solve import solve
@@ -87,10 +87,10 @@ class Trial:
         return Counter((fields[stream], arms[arm], Status(end)) for stream, arm, end in records)
 
 
-def iterative_entries(case: Path, name: str = "f[av]Solution") -> list[tuple[Path, str, str]]:
+def iterative_entries(case: Path) -> list[tuple[Path, str, str]]:
     """The file, key and solver of each, in all regions."""
     found = []
-    for file in case.glob(f"system/**/{name}"):
+    for file in case.glob("system/**/f[av]Solution"):
         solvers = read_dictionary(file).get("solvers")
         for key, entry in getattr(solvers, "dictionaries", list)():
             if entry.text("solver") in STOCK_SOLVERS.split(",") and entry.text("type") != "coupled":
@@ -110,10 +110,7 @@ def copy(
     shutil.copytree(meshed, folder, symlinks=True)
     shutil.rmtree(store_folder(folder), ignore_errors=True)
     if switch == "all":
-        fields = [key for _, key, _ in iterative_entries(folder, "fvSolution")]
-        for file, key, solver in iterative_entries(folder, "faSolution"):
-            settings = {"solver": "PCGBandit", "ownSolver": solver, **(keys or {})}
-            set_entries(file, {f"solvers/{key}/{name}": text for name, text in settings.items()})
+        fields = [key for _, key, _ in iterative_entries(folder)]
     if switch == "usual" or fields:
         enable(folder, fields, keys)
     else:

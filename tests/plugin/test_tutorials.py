@@ -112,3 +112,17 @@ def test_tight_fields_agree_as_closely_as_two_stock_solvers(run, serve, name, ra
 def test_a_gamg_arm_that_gets_no_coarse_levels_is_refused(run):
     trial = run({"arm": "GAMG-DIC-1000-1"})
     assert set(trial.records["status"]) == {Status.REFUSED} and not trial.missed
+
+
+@pytest.mark.parametrize(("name", "ranks"), [("oscillatingBox", 1), ("oscillatingBox", 2)])
+def test_after_a_refinement_the_pressure_takes_the_flux_corrections_set_up(run):
+    # Counted operations stand in for the clock.
+    trial = run({"arm": "amg", "deterministic": "yes"})
+    fields = {stream["id"]: stream["field"] for stream in trial.events("streams")}
+    built = trial.records[trial.records["setup"] > 0][["step", "stream", "setup"]].tolist()
+    costs = {(step, fields[stream]): cost for step, stream, cost in built}
+    shares = [
+        costs[step, "p_rgh"] / cost for (step, field), cost in costs.items() if field == "pcorr"
+    ]
+    # The first correction comes before there is a momentum equation, so its coefficient is uniform.
+    assert shares[0] > 0.5 and max(shares[1:]) < 0.2 and not trial.missed
