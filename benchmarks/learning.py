@@ -9,16 +9,17 @@ A case that FOLDER already holds is not run again, and `benchmarks.replay` reads
 """
 
 import argparse
+import compileall
 import os
 import shlex
 import shutil
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 from statistics import mean
 
+import pcgbandit_server
 from pcgbandit_server.foam import plugin
 from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.controls import end_after
@@ -103,23 +104,27 @@ def ratios(case: Path) -> str:
 
 
 def overhead(foam: Installation, name: str, steps: int | None) -> str:
-    """The default alone, with its server on the same core: what is not solving, as a share."""
+    """A row of the table: what is not solving, for the default alone with its server on its core.
+
+    The plugin's part is by its clock, and the server's is CPU time. Start-up is both sides'.
+    """
+    compileall.compile_dir(pcgbandit_server.__path__[0], quiet=2)  # as an installation does
     with tempfile.TemporaryDirectory() as scratch:
         case = prepare(foam, name, Path(scratch, "case"), steps=steps)
-        timer, times = case / "timed-python", case / "server-seconds"
-        # The plugin kills the process that it started, so the timing runs in a subshell.
-        command = f'( time {shlex.quote(sys.executable)} "$@" ) 2>{shlex.quote(str(times))}'
-        timer.write_text(f'#!/bin/bash\nTIMEFORMAT="%3U %3S"\n{command}\nexit\n')
-        timer.chmod(0o755)
-        solve(foam, case, AUDIT | {"PCGBANDIT_PYTHON": str(timer)})
-        time.sleep(0.5)
-        server = sum(map(float, times.read_text().split()))
-        inside = float(read_runs(case)[0].solves["overhead"].sum())
-        total = sum(audited.seconds for audited in read_audit(case))
-    return (
-        f"{name}: {total:.2f} s of solves; in the plugin {1e3 * inside:.0f} ms "
-        f"({inside / total:.1%}); in the server {1e3 * server:.0f} ms ({server / total:.1%})"
-    )
+        python, times = case / "timed-python", case / "server-seconds"
+        command = [sys.executable, "-EP", Path(__file__).with_name("timed_server.py"), times]
+        # It starts after the first solve, whose time then holds only the plugin's own start-up.
+        python.write_text(f'#!/bin/sh\nsleep 0.05\nexec {shlex.join(map(str, command))} "$@"\n')
+        python.chmod(0o755)
+        solve(foam, case, AUDIT | {"PCGBANDIT_PYTHON": str(python)})
+        ready, server, reports = map(float, times.read_text().split())
+        solves, audit = read_runs(case)[0].solves, read_audit(case)
+    start = ready + audit[0].seconds - solves[0]["setup"] - solves[0]["solve"]
+    inside, answers = solves["overhead"][1:].sum(), server - ready
+    total = sum(audited.seconds for audited in audit)
+    parts = (inside, answers, inside + answers, start, inside + answers + start)
+    shares = (f"{1e3 * seconds:.0f} ms, {100 * seconds / total:.1f} %" for seconds in parts)
+    return f"| {name} | {total:.2f} s | {reports:.0f} | {' | '.join(shares)} |"
 
 
 def main() -> None:
@@ -137,6 +142,8 @@ def main() -> None:
     foam = ensure_installed()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     if options.overhead:
+        print("| Case | Solves | Reports | Plugin | Answers | Both | Start-up | With start-up |")
+        print("|---" * 8 + "|")
         for name in options.cases:
             print(overhead(foam, name, options.steps))
         return

@@ -3,7 +3,9 @@
 import random
 from collections import deque
 from collections.abc import Callable
-from math import log10
+from dataclasses import dataclass
+from itertools import takewhile
+from math import inf, log10
 
 import msgpack
 
@@ -16,7 +18,41 @@ from .trace import Trace
 
 SERVER_START = (0.03, 0.15)  # the range of seconds before the first reply
 WALL = 3.0  # a step's time over its solves'
+REPORT, TRIAL_STEP = 1.4e-3, 2e-5  # seconds that both sides spend on a report, and on such a step
 STALE = 10  # steps after which an unused set-up is built again
+
+
+@dataclass
+class Pace:
+    """As client/pace.hpp."""
+
+    spacing: float = inf
+    alarm: float = inf
+    solved: float = 0.0
+    excess: float = 0.0
+    steps_to_report: int = 0
+
+    def end_step(self, seconds: float) -> bool:
+        self.solved += seconds
+        if self.steps_to_report:
+            self.steps_to_report -= 1
+            return not self.steps_to_report or self.spacing < seconds
+        self.excess = max(self.excess + min(seconds / self.alarm, 2) - 1, 0)
+        return self.excess >= 3 or self.solved >= self.spacing
+
+
+def backlog(records: list[Record]) -> dict:
+    """A report's `earlier` and `solves`, as client/backlog.cpp makes them."""
+    quiet = list(takewhile(lambda r: not (r.ticket or r.flags or r.status), records))
+    summed = [record for record in quiet if record.step <= quiet[-1].step - 4]
+    earlier = [
+        {"stream": stream, "arm": its[-1].arm, "steps": len({record.step for record in its})}
+        | {"setup": sum(r.setup for r in its), "seconds": sum(r.seconds for r in its)}
+        for stream in {record.stream for record in summed}
+        for its in [[record for record in summed if record.stream == stream]]
+    ]
+    solves = b"".join(RECORD.pack(*record) for record in records[len(summed) :][-16384:])
+    return {"earlier": earlier, "solves": solves}
 
 
 class SimulatedPlugin:
@@ -24,6 +60,7 @@ class SimulatedPlugin:
 
     An arm costs what it cost in its own pinned run. On top of that it pays for its set-up on
     arrival, costs what its twin without history does while the history fills, and obeys caps.
+    Each report is charged too.
     """
 
     def __init__(self, trace: Trace, controls: dict | None = None, seed: int = 0, **hello) -> None:
@@ -40,8 +77,9 @@ class SimulatedPlugin:
         self.ids = {name: id for id, name in enumerate(trace.solve)}
         self.clock, self.due, self.step = 0.0, random.Random(seed).uniform(*SERVER_START), 0
         self.sequence = self.answered = self.history = 0
+        self.pace, self.urgent, self.fees = Pace(), False, 0.0
         self.greet, self.reply, self.saved = True, None, None
-        self.records: list[bytes] = []
+        self.records: list[Record] = []
         self.statistics: list[dict] = []
         self.used: dict[str, int] = {}  # the step in which a set-up was last used
         self.costs: list[float] = []  # by step
@@ -57,7 +95,7 @@ class SimulatedPlugin:
         """Play `steps` more steps, or else all the rest and say goodbye."""
         for _ in range(len(self.trace.asked) - self.step if steps is None else steps):
             self.take()
-            if self.step and self.clock >= self.due:
+            if self.step and (self.clock >= self.due or (self.urgent and self.sequence)):
                 self.reply = server(self.report())
                 if self.controls.get("deterministic"):
                     self.take()
@@ -71,8 +109,10 @@ class SimulatedPlugin:
     def report(self, **extra) -> bytes:
         """The next report."""
         self.sequence += 1
+        self.fees += REPORT
+        self.pace, self.urgent = Pace(steps_to_report=self.pace.steps_to_report), False
         report = {"protocol": 1, "job": self.job, "sequence": self.sequence}
-        report |= {"answered": self.answered, "solves": b"".join(self.records[-16384:])}
+        report |= {"answered": self.answered} | backlog(self.records)
         report["queued"] = [sum(block["steps"] for block in queue) for queue in self.queues]
         if self.greet:
             arms = [{"id": id, "name": name, "config": {}} for name, id in self.ids.items()]
@@ -90,6 +130,7 @@ class SimulatedPlugin:
         self.replies.append(reply)
         self.answered, self.greet = reply["sequence"], reply.get("resend", False)
         self.due = self.clock + reply.get("interval", 0)
+        self.pace.spacing, self.pace.alarm = reply.get("spacing", inf), reply.get("alarm", inf)
         if self.greet:
             self.hello["state"] = self.saved
             self.statistics = [self.latest]
@@ -105,24 +146,33 @@ class SimulatedPlugin:
             self.statistics.append(self.latest)
         if self.controls.get("deterministic"):
             self.due = 0.0
+        if self.step in self.trace.remeshed:
+            self.history = 0
         blocks = [queue[0] if queue else None for queue in self.queues]
+        if any(queue and queue[-1]["cap"] for queue in self.queues):
+            self.pace.steps_to_report = 2
+            self.fees += TRIAL_STEP
         cost, solves = 0.0, self.trace.asked[self.step]
         for index, (stream, initial, target) in enumerate(solves):
             block = blocks[stream]
             record = self._solve(index, stream, initial, target, block)
-            self.records.append(RECORD.pack(*record))
+            self.records.append(record)
             cost += record.seconds
             if record.status:
-                block["steps"], blocks[stream] = 0, None
+                queue, blocks[stream] = self.queues[stream], None
+                block.update(ticket=0, arm=self.leaders[stream], probability=1.0, cap=None)
+                block["steps"] = block["steps"] if len(queue) > 1 else 0
         for stream in {stream for stream, _, _ in solves}:
             queue = self.queues[stream]
             if queue:
                 queue[0]["steps"] -= 1
-                if queue[0]["steps"] <= 0 and queue.popleft()["cap"]:
-                    self.due = 0.0
+                if queue[0]["steps"] <= 0:
+                    queue.popleft()
+        self.urgent |= self.pace.end_step(cost)
         playing = [self.leaders[0], *(block["arm"] for block in blocks if block)]
         self.history = self.history + 1 if any(map(_history, playing)) else 0
-        self.costs.append(cost)
+        self.costs.append(cost + self.fees)
+        self.fees = 0.0
         self.leading.append(self.leaders[0])
         self.clock += WALL * cost
         self.step += 1
@@ -134,10 +184,13 @@ class SimulatedPlugin:
         if self.history < _history(arm):
             flags |= HISTORY_FILLING
             config = ARMS[arm].config | {"history": 0}
-            twin = next((name for name in trace.solve if ARMS[name].config == config), arm)
+            if not trace.remeshed:  # else its own history never filled either
+                twin = next((name for name in trace.solve if ARMS[name].config == config), arm)
         solve, setup = trace.solve[twin][step][index], trace.rebuild[twin][step][index]
         kept = setup_name(ARMS[arm])
-        if (kept or arm) not in self.used:
+        if step in trace.remeshed:
+            flags |= FIRST_SETUP * bool(setup)
+        elif (kept or arm) not in self.used:
             setup, flags = trace.build[arm], flags | FIRST_SETUP
         elif kept and step - self.used[kept] > STALE:
             setup = trace.build[arm]

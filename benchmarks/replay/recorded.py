@@ -14,14 +14,15 @@ from .trace import Trace
 UNSEEN = 10.0  # times the reference, for an arm that did not run or did not work
 
 
-def load_trace(case: Path) -> Trace:
-    """The field that takes the most time.
+def load_trace(case: Path, field: str | None = None) -> Trace:
+    """The named field, or the one that takes the most time.
 
     An arm that dropped out of the race goes on at its ratio to the best of those that finished.
     """
     (run,) = read_runs(case)
     streams = {s["id"]: s for event in run.events for s in event.get("streams", ())}
-    learning = [id for id, stream in streams.items() if stream["field"].endswith(":default0")]
+    ending = f"{field or ''}:default0"
+    learning = [id for id, stream in streams.items() if stream["field"].endswith(ending)]
     busiest = max(learning, key=np.bincount(run.solves["stream"], run.solves["seconds"]).item)
     region, field = streams[busiest]["region"], streams[busiest]["field"].rsplit(":", 1)[0]
 
@@ -34,8 +35,8 @@ def load_trace(case: Path) -> Trace:
 
     base, pinned = records("default0"), {name: records(name) for name in ARMS}
     finishers = [solves for solves in pinned.values() if len(solves) == len(base)]
-    reference = min(finishers, key=lambda solves: solves["seconds"].sum())["solve"]
-    starts = np.flatnonzero(np.diff(base["step"])) + 1
+    best = min(finishers, key=lambda solves: solves["seconds"].sum())
+    reference, starts = best["solve"], np.flatnonzero(np.diff(base["step"])) + 1
 
     def by_step(values: np.ndarray) -> list[list]:
         return [part.tolist() for part in np.split(values, starts)]
@@ -51,15 +52,18 @@ def load_trace(case: Path) -> Trace:
         for item in event.get("statistics", ())
         if item["stream"] == busiest
     }
-    trace = Trace(asked, {}, {}, {}, statistics, streams[busiest]["own"])
+    built = np.searchsorted(starts, np.flatnonzero(best["flags"] & FIRST_SETUP), "right").tolist()
+    trace = Trace(asked, {}, {}, {}, statistics, streams[busiest]["own"], frozenset(built[1:]))
 
     for name, solves in pinned.items():
         first = solves["flags"] & FIRST_SETUP > 0
+        first &= first.cumsum() == 1
         rebuilt = np.where(first, 0, solves["setup"])
         spent = np.maximum(solves["seconds"] - solves["overhead"] - solves["setup"], 0)
         solve, rebuild = UNSEEN * reference, np.zeros(len(base))
         if len(solves) and (solves["status"] < Status.MEMORY).all():
-            solve = reference * (spent + rebuilt).sum() / reference[: len(solves)].sum()
+            whole = reference + best["setup"] * bool(trace.remeshed)
+            solve = whole * (spent + rebuilt).sum() / whole[: len(solves)].sum()
             solve[: len(solves)], rebuild[: len(solves)] = spent, rebuilt
         trace.solve[name], trace.rebuild[name] = by_step(solve), by_step(rebuild)
         trace.build[name] = float(solves["setup"][first].sum())

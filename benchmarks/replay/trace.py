@@ -19,6 +19,7 @@ class Trace:
     build: dict[str, float]  # seconds of a first set-up
     statistics: dict[int, dict] = field(default_factory=lambda: {0: Statistics()._asdict()})
     own: str = "GAMG"
+    remeshed: frozenset[int] = frozenset()  # the later steps that have a new mesh
 
     def total(self, arm: str) -> float:
         """Seconds of the run with this arm pinned."""

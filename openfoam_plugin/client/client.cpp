@@ -14,7 +14,7 @@ using wire::Items;
 using wire::Packed;
 using List = std::vector<Packed>;
 
-constexpr std::size_t maxUnsent = 16384, maxNotes = 200;
+constexpr std::size_t maxNotes = 200;
 
 std::string hexDigits(std::seed_seq&& seeds) {
     std::uint32_t words[4];
@@ -107,7 +107,7 @@ void Client::declare(const StreamInfo& info) {
             if (info.open && choice != saved->choices.end()) first = &choice->second;
         }
         if (!conversation_) conversation_.emplace(id_, job_.server, job_.keyFile, job_.warn);
-        urgent_ = true;
+        urgent_ |= info.deterministic || info.waitsOnce;
     }
     stream.schedule.leader = idOf(*first, job_.startTime);
     streams_.push_back(std::move(stream));
@@ -146,8 +146,7 @@ Choice Client::choose(std::size_t id, double time) {
     }
     const Schedule::Block block = stream.schedule.next();
     const std::uint16_t leader = stream.schedule.leader;
-    // The trial's last step: report it at the next one, unless other streams report first.
-    if (block.ticket && block.steps == 0 && block.caps.base != Caps::none) trialEnds_ = true;
+    if (block.caps.any() || stream.schedule.trialsAhead()) pace_.trialsGoOn();
     return {arms_[block.arm].method,
             arms_[leader].method,
             block.arm,
@@ -161,21 +160,17 @@ void Client::record(const SolveRecord& record) {
     journal_.add(record);
     Stream& stream = streams_[record.stream];
     if (stream.info.pinned) return;
-    if (record.ticket && Status(record.status) > Status::empty) {
+    if (record.ticket && Status(record.status) > Status::empty)
         stream.schedule.abandon(record.ticket);
-        trialEnds_ = true;
-    }
-    if (!conversation_->open()) return;
-    if (unsent_.size() == maxUnsent)
-        unsent_.erase(unsent_.begin(), unsent_.begin() + maxUnsent / 2);
-    unsent_.push_back(record);
+    pace_.add(record.seconds - record.overhead);
+    if (conversation_->open()) backlog_.add(record);
 }
 
 void Client::converse(double time, double wait, bool last) {
     // Reports go out and plans come in between time steps, so that both cover whole ones.
     const bool newStep = std::exchange(time_, time) != time;
-    if (newStep) urgent_ |= std::exchange(trialEnds_, false);
-    if (!newStep && !urgent_ && !last) return;
+    if (newStep) urgent_ |= pace_.endStep();
+    if (!urgent_ && !last && (!newStep || (wait == 0 && conversation_->resting()))) return;
     const double deadline = wallSeconds() + wait;
     const auto listen = [&] {
         while (const auto reply =
@@ -219,19 +214,20 @@ void Client::report(bool introduce, bool last) {
         arms.push_back(declarationOf(arms_[id], id));
     armsDeclared_ = arms_.size();
 
-    Items items = {{"solves", Packed::binary(unsent_.data(), unsent_.size() * sizeof(SolveRecord))},
-                   {"queued", queued}};
+    Items items = {{"queued", queued}};
+    backlog_.moveTo(items);
     if (introduce) items.emplace_back("hello", hello());
     if (!streams.empty()) items.emplace_back("streams", streams);
     if (!arms.empty()) items.emplace_back("arms", arms);
     if (!statistics.empty()) items.emplace_back("statistics", statistics);
     if (last) items.emplace_back("bye", true);
     conversation_->send(std::move(items));
-    unsent_.clear();
+    pace_.reported();
     urgent_ = false;
 }
 
 void Client::apply(const Reply& reply, double time) {
+    pace_.follow(reply);
     for (const std::string& note : reply.notes) {
         if (++notes_ <= maxNotes) job_.note(note);
     }

@@ -2,8 +2,10 @@
 // stores both with the case.
 #pragma once
 
+#include "backlog.hpp"
 #include "conversation.hpp"
 #include "linalg/statistics.hpp"
+#include "pace.hpp"
 #include "schedule.hpp"
 
 namespace pcgbandit {
@@ -81,9 +83,10 @@ private:
     std::vector<Stream> streams_;
     std::vector<Arm> arms_;
     std::size_t armsDeclared_ = 0, notes_ = 0;
-    std::vector<SolveRecord> unsent_;
+    Backlog backlog_;
     double time_ = 0;
-    bool urgent_ = false, trialEnds_ = false;
+    Pace pace_;
+    bool urgent_ = false;
 };
 
 inline std::string storeFolder(const std::string& caseFolder) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "linalg/meter.hpp"
-
 namespace pcgbandit {
 namespace {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "journal.hpp"
+#include "linalg/meter.hpp"
 #include "link.hpp"
 #include "reply.hpp"
 
@@ -17,6 +18,8 @@ public:
     // Whether a report is due, and whether it must start from the hello. `urgent` overrides the
     // server's interval.
     Turn turn(bool urgent);
+    // Whether nothing is awaited, and nothing is due unless it is urgent
+    bool resting() const { return answered() && known_ && wallSeconds() - sentAt_ < interval_; }
     void send(wire::Items report);
     // The next sound reply. With `wait`, blocks until the last report is answered or the server is
     // given up on.

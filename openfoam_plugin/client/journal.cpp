@@ -69,7 +69,7 @@ SavedState SavedState::read(const std::string& folder) {
 }
 
 Journal::Journal(std::string folder, const wire::Items& header, Speaker warn)
-    : folder_(std::move(folder)), warn_(std::move(warn)) {
+    : folder_(std::move(folder)), warn_(std::move(warn)), opened_(wallSeconds()) {
     std::error_code error;
     const fs::path run = newRunFolder(folder_, error);
     if (error) {
@@ -82,13 +82,14 @@ Journal::Journal(std::string folder, const wire::Items& header, Speaker warn)
     solves_.open(run / "solves.bin", std::ios::binary);
     solves_.write("PCGBSOLV", 8).write(reinterpret_cast<const char*>(layout), sizeof layout);
     flush();
-    flushed_ = 0;
+    flushAt_ = 0;
 }
 
 void Journal::add(const SolveRecord& record) {
+    const bool newStep = unwritten_.empty() || unwritten_.back().step != record.step;
     unwritten_.push_back(record);
     ++count_;
-    if (wallSeconds() > flushed_ + 0.2) flush();
+    if ((newStep || record.seconds > 1e-3) && wallSeconds() > flushAt_) flush();
 }
 
 void Journal::add(double time, wire::Items event) {
@@ -105,7 +106,9 @@ void Journal::flush() {
     }
     if (!events_ || !solves_.flush()) fail();
     unwritten_.clear();
-    flushed_ = wallSeconds();
+    // A flush costs as much as a tiny solve, and an old run is watched less closely than a new one.
+    const double now = wallSeconds();
+    flushAt_ = now + std::clamp((now - opened_) / 5, 0.2, 2.0);
 }
 
 void Journal::save(const SavedState& state) {

@@ -56,7 +56,7 @@ private:
     std::ofstream solves_, events_;
     std::vector<SolveRecord> unwritten_;
     long count_ = 0;
-    double flushed_ = 0;
+    double opened_, flushAt_ = 0;
     bool warned_ = false;
 };
 

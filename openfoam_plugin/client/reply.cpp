@@ -46,6 +46,8 @@ Reply::Reply(std::string_view bytes, std::size_t streams) {
     if (const auto flag = root.find("resend")) resend = flag->flag();
     if (const auto flag = root.find("damaged")) damaged = flag->flag();
     if (const auto seconds = root.find("interval")) interval = seconds->number(0, 3600);
+    if (const auto seconds = root.find("spacing")) spacing = seconds->number(0, 1e9);
+    if (const auto seconds = root.find("alarm")) alarm = seconds->number(1e-9, 1e9);
     for (const Node& note : listAt(root, "notes", 100)) notes.push_back(note.text(2000));
     if (const auto named = root.find("arms")) {
         const auto items = named->items();

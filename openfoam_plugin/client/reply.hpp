@@ -14,6 +14,8 @@ constexpr std::size_t maxStreams = 1024, maxArms = 4096, maxBlocks = 4096;
 struct Caps {
     static constexpr double none = std::numeric_limits<double>::infinity();
     double base = none, perDecade = 0, setUp = none;
+
+    bool any() const { return base != none; }
 };
 
 struct Reply {
@@ -40,6 +42,7 @@ struct Reply {
     std::map<std::string, Arm> arms;
     std::vector<Plan> plans;
     std::optional<double> interval;
+    double spacing = Caps::none, alarm = Caps::none;
     std::vector<wire::Packed> bandits;
     std::map<std::string, std::string> choices;
     std::optional<std::string> learner;

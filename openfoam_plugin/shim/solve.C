@@ -15,6 +15,7 @@ namespace {
 constexpr int leastMaxIter = 1000;
 constexpr double agglomerationProducts = 60;
 constexpr long solvesBetweenStatistics = 128, solvesAfterNewTopology = 32;
+constexpr double secondsBetweenStatistics = 0.2;  // of solving: tiny systems have fixed costs
 
 bool failed(Status status) { return status > Status::empty; }
 
@@ -70,27 +71,33 @@ solverPerformance Solve::run(const dictionary& entry) {
 }
 
 void Solve::choose() {
-    const TrapGuard guard;
     Stream& stream = *stream_;
-    Client* client = session_.client();
+    if (std::exchange(stream.step, session_.step()) == stream.step) {
+        choice_ = stream.choice;
+        return;
+    }
+    const TrapGuard guard;
     const double before = wallSeconds();
+    const Equation& equation = *stream.equation;
+    Client* client = session_.client();
     const long age = stream.solves - stream.describedAt;
-    const bool newTopology = stream.describedTopology != stream.equation->topologies;
-    if (stream.describedAt < 0 ||
-        age >= (newTopology ? solvesAfterNewTopology : solvesBetweenStatistics)) {
+    const bool paid = stream.controls.info.deterministic ||
+                      age * equation.seconds >= secondsBetweenStatistics * equation.solves;
+    const bool due = stream.describedTopology != equation.topologies
+                         ? age >= solvesAfterNewTopology
+                         : age >= solvesBetweenStatistics && paid;
+    if (stream.describedAt < 0 || due) {
         stream.describedAt = stream.solves;
-        stream.describedTopology = stream.equation->topologies;
+        stream.describedTopology = equation.topologies;
         try {
             const Statistics statistics = describe(session_.comm(), view_.system());
             if (client) client->describe(stream.id, session_.now(), statistics);
         } catch (const Failure&) {  // the learner can do without
         }
     }
-    if (std::exchange(stream.step, session_.step()) != stream.step) {
-        if (client) stream.choice = client->choose(stream.id, session_.now());
-        session_.comm().broadcast(stream.choice);
-        stream.solvesInStep = 0;
-    }
+    if (client) stream.choice = client->choose(stream.id, session_.now());
+    session_.comm().broadcast(stream.choice);
+    stream.solvesInStep = 0;
     choice_ = stream.choice;
     overhead_ = wallSeconds() - before;
 }

@@ -12,10 +12,13 @@ from .messages import Refused
 from .outcomes import outcomes
 from .tuner import Tuner, bandit_name, signature
 
-# Reports are spaced by this many seconds of solving, or this share of all so far if that is less.
-SPACING, EARLY_SPACING = 0.04, 0.1
-LONGEST_INTERVAL = 2.0  # seconds
-SAVE_SECONDS = 30.0  # of solving
+# Seconds of solving between the reports that no trial or alarm calls for. One costs a millisecond.
+LEAST_SPACING, MOST_SPACING = 0.03, 0.6
+EARLY_STEPS = 100  # until then the spacing is less than twice the solving so far
+PLAIN_SPACING = 0.04  # the plain learner has no other reports, and learns from every step
+LONGEST_INTERVAL = 10.0  # seconds by the clock
+SAVE_SPACING, SAVE_SECONDS = 2.0, 30.0  # of solving between saves under one leader
+ALARM = 1.25  # times a step's recent cost
 
 
 class Undeclared(Exception):
@@ -35,9 +38,9 @@ class Job:
         self.streams: dict[int, dict[str, Any]] = {}
         self.arms: dict[int, str] = {}
         self.active: set[int] = set()  # the streams that solved in the last report
-        self.sequence = 0
+        self.sequence = self.steps = 0
         self.heard = now
-        self.step_wall = self.step_solve = 0.0  # seconds of a time step: in all, and in solves
+        self.step_solve = 0.0  # seconds of solves in a time step
         self.solved = self.solved_at_save = 0.0
         self.reply: dict[str, Any] = {}  # the one being put together
         self.state = self._opened(hello.get("state"), own=True)
@@ -66,7 +69,7 @@ class Job:
             self.warm_start = self._opened(report["hello"].get("warmStart"), own=False)
         news = self._declare(report)
         try:
-            found, active, steps = outcomes(report.get("solves", b""), self.tuner_of, self.arms)
+            found, active, steps = outcomes(report, self.tuner_of, self.arms)
         except KeyError as error:
             raise Undeclared from error
         if group is not None:
@@ -76,8 +79,8 @@ class Job:
             tuner.learner.observe(outcome)
             solved += outcome.seconds
         if steps:
-            self.step_wall, self.step_solve = (now - self.heard) / steps, solved / steps
-        self.solved += solved
+            self.step_solve = solved / steps
+        self.steps, self.solved = self.steps + steps, self.solved + solved
 
         answered = report.get("answered", 0)
         if answered < self.sequence:  # a reply may have been lost
@@ -90,13 +93,15 @@ class Job:
         active, self.active = active | self.active, active
         if not report.get("bye"):
             self._plan(reply, active, report.get("queued", []), answered)
-        self._record(reply, group, always=news or bool(report.get("bye")))
+        ends = "hello" in report or bool(report.get("bye"))
+        self._show(reply, group, always=news or ends)
+        self._save(reply, always=ends)
         return reply
 
     # ---- Declarations
 
     def _declare(self, report: dict[str, Any]) -> bool:
-        """Take in arms, streams and statistics, and say whether the job or a stream is new."""
+        """Take in arms, streams and statistics, and say whether a stream is new."""
         for arm in report.get("arms", ()):
             self.arms[arm["id"]] = arm["name"]
         statistics = {
@@ -120,7 +125,7 @@ class Job:
                 tuner.see(item)
                 if first:
                     self._recall(tuner)
-        return bool(fresh) or "hello" in report
+        return bool(fresh)
 
     def _new_tuner(self, stream: dict[str, Any], statistics: Statistics | None) -> Tuner:
         if len(self.tuners) >= self.limits.bandits:
@@ -176,33 +181,33 @@ class Job:
 
     # ---- The reply
 
+    def _spacing(self) -> float:
+        if any(tuner.plain for tuner in self.tuners.values()):
+            return min(0.1 * self.solved, PLAIN_SPACING)
+        growth = 2 * min(self.steps / EARLY_STEPS, 1)
+        return min(max(growth * self.solved, LEAST_SPACING), MOST_SPACING)
+
     def _plan(
         self, reply: dict[str, Any], active: set[int], queued: list[int], answered: int
     ) -> None:
         tuners = self.tuners.values()
-        if any(tuner.deterministic for tuner in tuners):
-            spacing = 0.0
-        else:
-            spacing = min(SPACING, EARLY_SPACING * self.solved) / max(self.step_solve, 1e-5)
-        plans, wait = [], 100.0
+        spacing = self._spacing()
+        steps = int(min(spacing / max(self.step_solve, 1e-5), 500))
+        plans = []
         for tuner in tuners:
-            learner = tuner.learner
-            ahead = 1 if tuner.deterministic else 3 + 2 * int(min(spacing, 500))
+            ahead = 1 if tuner.deterministic else 3 + 2 * steps
             for plan in tuner.plans(active, queued, ahead, self.sequence, answered):
                 plans.append(plan)
                 for name in (plan["leader"], *(block["arm"] for block in plan["blocks"])):
                     reply.setdefault("arms", {})[name] = tuner.arms[name].config
-            if not active.isdisjoint(tuner.streams):
-                wait = min(wait, max(learner.patience(), 0 if learner.waiting() else spacing))
         if plans:
             reply["plans"] = plans
-        if spacing:
-            reply["interval"] = min((wait - 0.5) * self.step_wall * (wait > 1), LONGEST_INTERVAL)
-        else:
-            reply["interval"] = 0.0
+        reply["interval"], reply["spacing"] = LONGEST_INTERVAL, spacing
+        if self.step_solve:
+            reply["alarm"] = min(max(ALARM * self.step_solve, 1e-6), 1e6)
 
-    def _record(self, reply: dict[str, Any], group: Memory | None, always: bool) -> None:
-        """Add distributions and the state when they are due, and tell the group what is new."""
+    def _show(self, reply: dict[str, Any], group: Memory | None, always: bool) -> None:
+        """Add the distributions that are due, and tell the group what is new."""
         tuners = self.tuners.values()
         shown = [tuner for tuner in tuners if always or tuner.due(tuner.shown, 0.05, 3, 200)]
         if shown or always:
@@ -213,8 +218,12 @@ class Job:
                 if room and tuner.learner.steps and not tuner.deterministic:
                     group[tuner.signature] = tuner.shared = tuner.export()
 
-        overdue = self.solved - self.solved_at_save > SAVE_SECONDS
-        if not (always or overdue or any(t.due(t.saved, 0.25, 20, 1000) for t in tuners)):
+    def _save(self, reply: dict[str, Any], always: bool) -> None:
+        """Add the state when it is due."""
+        tuners, unsaved = self.tuners.values(), self.solved - self.solved_at_save
+        due = unsaved > SAVE_SPACING and any(t.due(t.saved, 0.25, 20, 1000) for t in tuners)
+        due |= any(tuner.saved[1] not in ("", tuner.learner.leader) for tuner in tuners)
+        if not (always or due or unsaved > SAVE_SECONDS):
             return
         self.solved_at_save = self.solved
         choices: dict[str, str] = {}

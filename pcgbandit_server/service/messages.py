@@ -125,6 +125,10 @@ _STATISTICS = _map(
     {"stream": _stream_id, "dominance": _real, "contrast": _number(0, inf), "foreign": _switch}
     | dict.fromkeys(("rows", "nonzeros", "minRows", "bandwidth", "anisotropy"), _number(0, 1e18))
 )
+_SUM = _map(
+    {"stream": _stream_id, "arm": _integer(0, MAX_ARMS - 1), "steps": _integer(1, 2**31)}
+    | dict.fromkeys(("setup", "seconds"), _number(0, 1e45))
+)
 
 _FLOATS = [index for index, (_, code) in enumerate(FIELDS) if code == "f"]
 _TOP_BYTES = [OFFSETS["time"] + 7, *(OFFSETS[name] + 3 for name, code in FIELDS if code == "f")]
@@ -155,6 +159,7 @@ _REPORT = _map(
         "streams": _list(_STREAM, MAX_STREAMS),
         "arms": _list(_ARM, MAX_ARMS),
         "statistics": _list(_STATISTICS, 4 * MAX_STREAMS),
+        "earlier": _list(_SUM, MAX_STREAMS),
         "solves": _solves,
         "queued": _list(_count, MAX_STREAMS),
         "bye": _switch,

@@ -7,23 +7,29 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 STANDARD_INPUT = 0
 
 
-def serve(socket_path: str) -> None:
-    """Answer reports until standard input closes, which it does however the job ends."""
+def start() -> Callable[[bytes], bytes]:
+    """Import the learner, and return what answers a report."""
     gc.disable()  # nothing that the imports make is garbage
-    import zmq
-
     from .core import Core
     from .limits import Limits
+
+    return Core(Limits(idle_seconds=float("inf"))).handle
+
+
+def serve(socket_path: str, handle: Callable[[bytes], bytes]) -> None:
+    """Answer reports until standard input closes, which it does however the job ends."""
+    import zmq
+
     from .messages import MAX_MESSAGE
 
     gc.freeze()
     gc.enable()
-    core = Core(Limits(idle_seconds=float("inf")))
     socket = zmq.Context().socket(zmq.ROUTER)
     socket.setsockopt(zmq.MAXMSGSIZE, MAX_MESSAGE)
     socket.bind(f"ipc://{socket_path}")
@@ -32,7 +38,7 @@ def serve(socket_path: str) -> None:
         for source, _ in zmq.zmq_poll(watched, -1):
             if source is socket:
                 sender, *_, message = socket.recv_multipart()
-                socket.send_multipart([sender, core.handle(message)])
+                socket.send_multipart([sender, handle(message)])
             elif not os.read(STANDARD_INPUT, 4096):
                 return
 
@@ -48,7 +54,7 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit())
     try:
-        serve(socket_path)
+        serve(socket_path, start())
     finally:
         with suppress(OSError):
             os.unlink(socket_path)

@@ -10,6 +10,7 @@ from ..tuning.learner import FIXED_WORK, Block, Candidate, Learner
 from ..tuning.priors import Statistics
 from ..tuning.published_arms import DIC
 from ..tuning.selection import plain_algorithm
+from ..tuning.settings import Settings
 
 CAP_SLACK = 5e-4  # seconds: an interrupt must not end the trial of a tiny solve
 REGIMES = 16
@@ -56,6 +57,7 @@ class Tuner:
         self.statistics = statistics or Statistics()
         self.streams: dict[int, str] = {}  # id to key
         self.learner = self._make_learner(f"{seed} {name}")
+        self.plain = plain_algorithm(stream["controls"], stream["symmetric"]) is not None
         self.regimes: list[tuple[float, ...]] = []
         self.regime = -1
         self.listed: int | None = None  # the regime whose arms were last all recorded
@@ -80,7 +82,9 @@ class Tuner:
         controls = self.example["controls"]
         algorithm = plain_algorithm(controls, self.example["symmetric"])
         if algorithm is None:
-            return BudgetedLearner(self._candidates(), seed, fallback=OWN.name)
+            # A repeatable run reports at every step, so its trials cause no reports.
+            keys = {"settings": Settings(fee=0.0)} if self.deterministic else {}
+            return BudgetedLearner(self._candidates(), seed, None, OWN.name, **keys)
         from ..tuning.plain import PlainLearner
 
         names = [arm.name for arm in self._usable()]
@@ -122,7 +126,8 @@ class Tuner:
         depths = {id: queued[id] if id < len(queued) else 0 for id in active & self.streams.keys()}
         shortest = min(depths.values(), default=ahead)
         blocks: list[Block] = []
-        if shortest < ahead and answered >= self.planned_in:
+        resting = self.deterministic and self.learner.steps % self.learner.patience()
+        if shortest < ahead and answered >= self.planned_in and not resting:
             if not shortest:
                 self.learner.abandon()
             if blocks := self.learner.plan(ahead - shortest):
@@ -145,8 +150,8 @@ class Tuner:
 
     def show(self) -> dict[str, Any]:
         """An item of a reply's `bandits`."""
-        self.shown = (self.learner.steps, self.learner.leader)
         distribution = self.learner.distribution()
+        self.shown = (self.learner.steps, self.learner.leader)
         if self.listed != self.regime:  # otherwise only the arms that can be drawn
             self.listed = self.regime
             distribution = {arm.name: 0.0 for arm in self._usable()} | distribution

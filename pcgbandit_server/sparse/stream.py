@@ -15,7 +15,7 @@ from pcgbandit_server.tuning.budgeted import BudgetedLearner
 from pcgbandit_server.tuning.learner import Block, Candidate, Outcome, projected_cost, work_asked
 from pcgbandit_server.tuning.settings import Settings
 
-SETTINGS = Settings(fee=5e-5)
+SETTINGS = Settings(fee=0.0, trial_fee=5e-5)
 
 
 class Stream:

@@ -4,9 +4,6 @@ from math import sqrt
 
 from .settings import Settings
 
-LARGEST_BALANCE = 25.0  # steps: a quiet stretch does not pay for a later burst
-RESERVE = 0.25  # of all that was earned, kept for arms that a change of regime calls back
-LARGEST_RESERVE = 8.0  # steps
 CAUTIOUS_SHARE, CAUTIOUS_SECONDS = 0.04, 0.02
 
 
@@ -29,12 +26,11 @@ class Budget:
 
     def balance(self, step_cost: float, cautious: bool) -> float:
         """Seconds left. `cautious` is for a run that has gained nothing to gamble with yet."""
-        self.earned = min(self.earned, self.wasted + LARGEST_BALANCE * step_cost)
         allowed = self.earned + self.credit * step_cost
         if cautious:
             allowed = min(allowed, CAUTIOUS_SHARE * self.solved + CAUTIOUS_SECONDS)
         return allowed - self.wasted
 
-    def reserve(self, step_cost: float) -> float:
-        """Seconds that only an admission may use."""
-        return min(RESERVE * self.earned, LARGEST_RESERVE * step_cost)
+    def forgive(self) -> None:
+        """Start a new regime with the first credit."""
+        self.earned = max(self.earned, self.wasted)

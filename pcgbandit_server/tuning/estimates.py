@@ -4,7 +4,7 @@ Costs are logarithms on one scale for all arms, so only their differences mean a
 """
 
 from collections.abc import Iterable
-from math import inf, log, sqrt
+from math import hypot, inf, log
 from typing import Any
 
 from .learner import Candidate
@@ -23,19 +23,33 @@ class Estimate:
         self.step = 0  # when it was last measured
         self.level: float | None = None  # how hard the systems were then
         self.admitted = False  # whether Tsallis-INF draws it
-        self.wait = 1.0  # the probability that must add up before its next draw
         self.usable = True
         self.nearest: Estimate | None = None  # its closest measured relative
         self.remoteness = inf
 
+    def untested(self) -> set[str]:
+        """The traits that its estimate only guesses the effect of."""
+        if self.trials or not self.nearest:
+            return set()
+        return self.candidate.traits.keys() - self.nearest.candidate.traits.keys()
+
+
+def _distance(one: Candidate, other: Candidate) -> float:
+    """How far the log ratio of two arms' costs may lie from its guess, by their traits."""
+    spreads = [
+        spread
+        for mine, theirs in ((one.traits, other.traits), (other.traits, one.traits))
+        for trait, spread in mine.items()
+        if trait not in theirs
+    ]
+    return hypot(OWN_SPREAD if one.traits and other.traits else STRANGER_SPREAD, *spreads)
+
 
 class Estimates(dict[str, Estimate]):
-    """The arms by name, with an additive model of what their traits do to the log cost."""
+    """The arms by name."""
 
     def __init__(self, candidates: Iterable[Candidate]) -> None:
         super().__init__()
-        self.effects: dict[str, float] = {}
-        self.variances: dict[str, float] = {}
         self.revise(candidates)
 
     def revise(self, candidates: Iterable[Candidate]) -> None:
@@ -48,34 +62,25 @@ class Estimates(dict[str, Estimate]):
         for name, candidate in listed.items():
             self.setdefault(name, Estimate(candidate)).candidate = candidate
             self[name].nearest, self[name].remoteness = None, inf
-            for trait, spread in candidate.traits.items():
-                self.variances.setdefault(trait, spread * spread)
-                self.effects.setdefault(trait, 0.0)
         self.infer(*(arm for arm in self.values() if arm.trials))
 
-    def _between(self, arm: Estimate, other: Estimate) -> tuple[float, float]:
-        """The mean and variance of `arm`'s log cost minus `other`'s, by their traits alone."""
-        mine, theirs = arm.candidate.traits, other.candidate.traits
-        mean = log(arm.candidate.cost / other.candidate.cost)
-        variance = (OWN_SPREAD if mine and theirs else STRANGER_SPREAD) ** 2
-        for sign, traits, others in ((1, mine, theirs), (-1, theirs, mine)):
-            for trait in traits:
-                if trait not in others:
-                    mean += sign * self.effects[trait]
-                    variance += self.variances[trait]
-        return mean, variance
-
-    def credit_traits(self, arm: Estimate, cost: float, noise: float) -> None:
-        """Share the surprise of a first measurement among the traits that could explain it."""
-        if arm.nearest is None:
-            return
-        mean, variance = self._between(arm, arm.nearest)
-        variance += noise * noise
-        surprise = cost - arm.nearest.cost - mean
-        for trait in sorted(arm.candidate.traits.keys() ^ arm.nearest.candidate.traits.keys()):
-            gain = self.variances[trait] / variance
-            self.effects[trait] += gain * surprise * (1 if trait in arm.candidate.traits else -1)
-            self.variances[trait] *= 1 - gain
+    def measure(
+        self,
+        arm: Estimate,
+        leader: Estimate,
+        belief: tuple[float, float],
+        gap: float,
+        noise: float,
+        least_gain: float,
+    ) -> None:
+        """Weigh a trial's log cost over the leader's against what was believed, with its doubt."""
+        believed, doubt = belief
+        if not arm.admitted:
+            doubt = max(doubt, abs(gap - believed) / 1.5)  # the guess was just wrong
+        gain = max(doubt**2 / (doubt**2 + noise**2), least_gain)
+        gap = believed + gain * (gap - believed)
+        arm.cost, arm.trials = leader.cost + gap, arm.trials + 1
+        arm.doubt = hypot((1 - gain) * doubt, gain * noise)
 
     def infer(self, *measured: Estimate) -> None:
         """Update the untried arms that have one of these as their closest relative."""
@@ -83,10 +88,10 @@ class Estimates(dict[str, Estimate]):
             if arm.trials:
                 continue
             for other in measured:
-                mean, variance = self._between(arm, other)
-                if variance <= arm.remoteness or arm.nearest is other:
-                    arm.nearest, arm.remoteness = other, variance
-                    arm.cost, arm.doubt = other.cost + mean, sqrt(variance)
+                distance = _distance(arm.candidate, other.candidate)
+                if distance <= arm.remoteness or arm.nearest is other:
+                    arm.nearest, arm.remoteness, arm.doubt = other, distance, distance
+                    arm.cost = other.cost + log(arm.candidate.cost / other.candidate.cost)
                     arm.step, arm.level = other.step, other.level
 
     def measurements(self, leader: Estimate) -> dict[str, list[float]]:

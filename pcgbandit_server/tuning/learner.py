@@ -113,10 +113,6 @@ class Learner(ABC):
         """Steps that may pass before the next `plan`."""
         return 1
 
-    def waiting(self) -> bool:
-        """Whether nothing more can be planned until outcomes arrive."""
-        return False
-
     def abandon(self) -> None:  # noqa: B027
         """Nothing planned is left to play, so a block without an outcome by now was lost."""
 

@@ -33,8 +33,6 @@ class PlainLearner(Learner):
         if len(self.arms) == 1:
             return []
         weights = self.distribution()
-        if max(weights.values()) > weights[self.leader]:
-            self.leader = max(weights, key=weights.__getitem__)
         blocks = []
         for name in self.bandit.random.choices(self.arms, list(weights.values()), k=ahead):
             blocks.append(Block(self._ticket(), name, 1, min(weights[name], 1.0)))
@@ -56,7 +54,11 @@ class PlainLearner(Learner):
         self.bandit.update(arm, WORST_CHARGE if outcome.unusable else loss, probability, context)
 
     def distribution(self) -> dict[str, float]:
-        return dict(zip(self.arms, self.bandit.distribution(self.context), strict=True))
+        """Its likeliest arm becomes the leader."""
+        weights = dict(zip(self.arms, self.bandit.distribution(self.context), strict=True))
+        if max(weights.values()) > weights[self.leader]:
+            self.leader = max(weights, key=weights.__getitem__)
+        return weights
 
     def set_context(
         self, regime: str, context: float = 0.0, candidates: Iterable[Candidate] | None = None

@@ -109,17 +109,21 @@ def _one_level_cost(statistics: Statistics) -> float:
     """PCG+DIC's iterations grow with the cells that information must cross."""
     across = statistics.rows ** (1 / 2 if statistics.planar() else 1 / 3)
     across = max(across, statistics.rows / max(statistics.bandwidth, 1))
-    across = min(across, 2 / sqrt(max(statistics.dominance, 1e-9)))
-    cost = 0.4 + across / 16
+    shift = statistics.dominance - 0.5 / max(across, 1)  # less what an open boundary accounts for
+    across = min(across, 2 / sqrt(max(shift, 1e-9)))
+    cost = 0.4 + across / 8
     cost *= 0.6 if statistics.anisotropy > 0.45 else 1  # nearly tridiagonal, so nearly exact
-    return cost * (1.3 if statistics.contrast > 1e4 else 1)
+    return cost * (1.3 if statistics.contrast > FREE_SURFACE else 1)
 
 
 def _symmetric_guess(arm: Arm, statistics: Statistics, ranks: int, own: str) -> tuple[float, float]:
     """A step's cost, and that of a first set-up."""
     method, kept = arm.config["method"], bool(arm.config.get("reuse"))
     if method == "amg":
-        cost, setup_cost = (1.25, 0.45) if arm.config["prolongator"] == "plain" else (1.0, 1.0)
+        cost, setup_cost = (1.1 if arm.config["visits"] != 1 else 1.0), 1.0
+        if arm.config["prolongator"] == "plain":
+            # Its coarse levels are sparser, which in three dimensions repays the extra iterations.
+            cost, setup_cost = cost * (1.12 if statistics.planar() else 1.02), 0.45
         if statistics.contrast > FREE_SURFACE:
             # As the jump moves, the hierarchy ages, and more smoothing makes up for that.
             cost *= (4 / (int(arm.config["pre"]) + int(arm.config["post"]))) ** 0.3
@@ -137,9 +141,9 @@ def _symmetric_guess(arm: Arm, statistics: Statistics, ranks: int, own: str) -> 
     if method == "ict":
         cost = 1.5 + 0.7 * cost - 0.8 * log10(float(arm.config["droptol"]))
     elif method == "own" and "GAMG" in own:
-        cost, setup_cost = (4.0 if statistics.planar() else 2.0), 0.5
+        cost, setup_cost = (5.0 if statistics.planar() else 3.0), 0.5
     elif arm.config.get("preconditioner") == "GAMG":
-        cost, setup_cost = 4.5, 0.5
+        cost, setup_cost = 6.0, 0.5
     return cost, setup_cost
 
 

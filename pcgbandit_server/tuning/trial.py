@@ -1,23 +1,24 @@
-"""One trial: its prospects, and its comparison with the leader's steps around it."""
+"""One trial, and its comparison with the leader's steps around it."""
 
-from math import exp, hypot, log, log1p, sqrt
+from math import hypot, log, sqrt
 from typing import NamedTuple
 
 from .estimates import Estimate
-from .learner import Block, Outcome
-from .yardstick import OUTLIER, rate_of, typical
+from .learner import Block, Candidate, Outcome
+from .set_ups import SetUps
+from .yardstick import OUTLIER, Yardstick, rate_of, typical
 
-LEAST_NOISE = 0.02
-TREND_NOISE = 0.3  # the share of the leader's change across a trial that counts as doubt
+LEAST_NOISE, FAILURE_NOISE = 0.02, 0.2
+LARGEST_GAP = 5.0
 
 
-class Offer(NamedTuple):
-    """A trial that could be played next."""
+class Verdict(NamedTuple):
+    """What a trial showed."""
 
-    arm: Estimate
-    worth: float  # its expected gain over its price
-    price: float  # seconds
-    probability: float = 1.0
+    gap: float  # the log of the arm's cost over the leader's, on a mesh that stays
+    noise: float  # of the gap
+    expected: float  # seconds that the leader would have taken
+    lost: float  # seconds beyond those
 
 
 class Trial:
@@ -53,13 +54,23 @@ class Trial:
         total = sum(weights)
         rate = sum(w * r for w, r in zip(weights, rates, strict=True)) / total
         spread = sqrt(1 / count + sum(w * w for w in weights) / total**2)
-        trend = TREND_NOISE * log(after / before) / (1 + reach / 4)
-        return rate, hypot(LEAST_NOISE, step_noise * spread, trend)
+        return rate, hypot(LEAST_NOISE, step_noise * spread)
 
-
-def expected_excess(mean: float, doubt: float) -> float:
-    """The mean of `max(x, 0)` for a logistic `x`, whose tails allow for bad guesses."""
-    scale = 0.55 * doubt
-    if abs(mean) >= 30 * scale:
-        return max(mean, 0.0)
-    return scale * log1p(exp(mean / scale))
+    def verdict(
+        self, leader: Candidate, yardstick: Yardstick, set_ups: SetUps, reach: float
+    ) -> Verdict:
+        """Each side's cost is its iterating, and the rebuilds that its set-up's age will need."""
+        arm, outcomes = self.arm.candidate, self.outcomes
+        rate, noise = self.reference(yardstick.noise, reach)
+        solving, ageing = rate * yardstick.work, set_ups.ageing(leader, leader)
+        expected = rate * sum(outcome.work for outcome in outcomes)
+        spent, built = sum(o.seconds for o in outcomes), sum(o.setup for o in outcomes)
+        if arm.setup and arm.setup == leader.setup:
+            expected += built
+        else:
+            expected += len(outcomes) * (ageing + set_ups.remeshing() * set_ups.build(leader))
+        cost = typical(self.rates()) * yardstick.work + set_ups.ageing(arm, leader, built > 0)
+        gap = min(max(log(cost / (solving + ageing)), -LARGEST_GAP), LARGEST_GAP)
+        if outcomes[-1].failed:
+            gap, noise = max(gap, log(2)), noise + FAILURE_NOISE
+        return Verdict(gap, noise, expected, max(spent - expected, 0))

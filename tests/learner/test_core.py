@@ -19,6 +19,7 @@ BUILTIN = FAST_ARMS[0].name
 CONTROLS = {"arms": [BUILTIN, "own", "DIC"]}
 COSTS = {BUILTIN: 1.0, "own": 0.5, "DIC": 3.0}
 TRACE = synthetic(list(COSTS), lambda arm, step: COSTS[arm], 500)
+TRACE.own, TRACE.statistics = "PCG+DIC", {0: Statistics(dominance=0.1)._asdict()}  # worth a trial
 
 
 @pytest.fixture(scope="module")
@@ -176,6 +177,9 @@ def test_limits_on_jobs_idleness_groups_bandits_and_arms():
     assert "at most 1 bandits" in ask(core, report)["error"] and len(core.jobs) == 1
 
 
+STRETCH = {"stream": 0, "arm": 0, "steps": 900, "setup": 0.0, "seconds": 0.3}
+
+
 def solves(**fields):
     return {"solves": RECORD.pack(*Record(**fields))}
 
@@ -199,6 +203,7 @@ def solves(**fields):
             if key != "iterations"
             for x in (-1, math.nan)
         ),
+        *({"earlier": [STRETCH | wrong]} for wrong in ({"steps": 0}, {"seconds": -1}, {"arm": 9})),
         solves(time=math.inf),
         solves(status=7),
         solves(stream=9),
@@ -209,6 +214,23 @@ def solves(**fields):
 def test_a_malformed_report_is_refused_and_leaves_nothing(changes):
     core = Core()
     assert "failed" not in ask(core, first_report() | changes)["error"] and not core.jobs
+
+
+def test_a_summed_stretch_counts_as_its_steps():
+    report = first_report() | {"earlier": [STRETCH, STRETCH | {"stream": 1}]}
+    (entry,) = memory.opened(ask(Core(), report)["save"]["learner"]).values()
+    assert entry["learner"]["steps"] == 901
+
+
+@pytest.mark.parametrize("keys", [{}, *({"banditAlgorithm": name} for name in ALGORITHMS)])
+def test_the_leader_is_always_the_likeliest_arm(keys):
+    trace = synthetic([arm.name for arm in FAST_ARMS], lambda arm, step: 1, 300, noise=0.2)
+    replies = replay(trace, {"arms": list(trace.solve)} | keys).replies
+    shown = [bandit for reply in replies for bandit in reply.get("bandits", ())]
+    assert len(shown) > 3
+    for bandit in shown:
+        weights = bandit["probabilities"]
+        assert weights[bandit["arms"].index(bandit["leader"])] == max(weights)
 
 
 def test_extreme_but_legal_records_are_taken():

@@ -57,6 +57,15 @@ def test_the_whole_catalogue_costs_little_more_than_its_best_arm(steps, bound):
     assert mean(sum(run.costs) for run in runs) < bound * trace.total(trace.best())
 
 
+def test_tiny_solves_get_few_reports_and_an_alarm_when_they_slow_down():
+    def cost(arm, step):
+        return usual(arm) * (3 if step >= 4000 and "light" not in arm else 1)
+
+    run = replay(synthetic(EVERY_ARM, cost, 4200, 1e-4))
+    assert "light" not in run.leading[4000] and "light" in run.leading[4150]
+    assert run.sequence < 30
+
+
 def test_the_published_method_learns_too_but_pays_more():
     trace = synthetic(EVERY_ARM, lambda arm, step: 1 if arm == "ICT-1e-2" else 4, 1500)
     run = replay(trace, {"arms": "paper"})
@@ -137,6 +146,18 @@ def test_a_quick_set_up_is_taken_at_once_on_a_mesh_that_changes_at_every_step():
         learner.observe(Outcome(block.arm, block.ticket, 4, solve, setup, solve + setup, **flags))
         total += solve + setup
     assert ARMS[learner.leader].config["prolongator"] == "plain" and total < 1.2 * 30 * 0.071
+
+
+def test_a_quick_set_up_is_taken_when_the_mesh_starts_to_change():
+    arms = [Candidate("a", 1, {"x": 0.1}, "a", 1), Candidate("b", 3, {"x": 0.1}, "b", 0.2)]
+    learner, leading = BudgetedLearner(arms, 0), []
+    for step in range(1030):
+        block, new = learner.choose(), not 0 < step < 1000
+        solve, setup = {"a": (0.01, 0.1), "b": (0.03, 0.02)}[block.arm]
+        times = (solve, setup * new, solve + setup * new)
+        learner.observe(Outcome(block.arm, block.ticket, 4, *times, first_setup=new))
+        leading.append(learner.leader)
+    assert set(leading[:1000]) == {"a"} and leading[-1] == "b"
 
 
 def test_a_capped_arm_is_charged_by_its_rate_of_convergence():

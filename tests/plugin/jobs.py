@@ -46,10 +46,12 @@ class Job:
             steps -= self.lines[-1].startswith("ExecutionTime")
 
     def advance_until(self, condition, pause=0.02):
-        deadline = time.monotonic() + PATIENCE
+        """In growing strides, since the server's pace follows the time spent in solves."""
+        deadline, steps = time.monotonic() + PATIENCE, 5
         while not condition():
             assert time.monotonic() < deadline, "".join(self.lines[-20:])
-            self.advance(5)
+            self.advance(steps)
+            steps = min(steps + 5, 200)
             time.sleep(pause)
 
     @property
@@ -59,10 +61,9 @@ class Job:
         return trials.Trial(self.case, Outcome("icoFoam", self.case / "log", 0, 0, False))
 
     def learn(self):
-        """Goes on until it has played a block that a server sent from now on."""
-        solves = len(self.trial.records)
-        old = set(self.trial.records["ticket"]) if solves else set()
-        self.advance_until(lambda: set(self.trial.records["ticket"][solves:]) - old - {0})
+        """Goes on until it has taken a reply that a server sent from now on."""
+        known = len(self.trial.events("bandits"))
+        self.advance_until(lambda: len(self.trial.events("bandits")) > known)
 
     def children(self):
         stats = ((path.parent, stat_of(path.parent.name)) for path in Path("/proc").glob("*/stat"))

@@ -46,7 +46,7 @@ def test_no_server_by_choice_is_no_fault(start):
 def test_a_slow_server_is_not_waited_for_and_still_teaches(start, serve):
     server = serve(lambda reply: time.sleep(0.5) or [reply])
     job = start(PCGBANDIT_SERVER=server.address)
-    job.learn()
+    job.advance_until(lambda: job.trial.records["ticket"].any())
     trial = job.finish()
     assert trial.records["ticket"][0] == 0 and trial.records["overhead"][1:].sum() < 0.5
     assert len(trial.warnings) <= 1
@@ -68,8 +68,7 @@ def test_a_killed_private_server_is_replaced(start):
     (server,) = job.children()
     os.kill(server, signal.SIGKILL)
     job.advance_until(lambda: set(job.children()) - {server})
-    known = len(job.trial.events("bandits"))
-    job.advance_until(lambda: len(job.trial.events("bandits")) > known)
+    job.learn()
     assert_unhurt(job, "ended unexpectedly")
 
 
@@ -79,7 +78,7 @@ def test_a_restarted_server_is_told_everything_again(start, serve):
     job.learn()
     first.stop()
     second = serve(address=first.address)
-    job.advance_until(lambda: sum("hello" not in each for each in second.reports) > 2)
+    job.advance_until(lambda: sum("hello" not in each for each in second.reports) > 1)
     assert any("hello" in each and each["streams"] for each in second.reports)
     assert len(job.finish().warnings) <= 1
 

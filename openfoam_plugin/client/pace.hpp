@@ -1,0 +1,45 @@
+// Counts what has been solved since the last report, against the marks that the server has set for
+// the next one. See docs/protocol.md.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "reply.hpp"
+
+namespace pcgbandit {
+
+class Pace {
+public:
+    void reported() {
+        solved_ = excess_ = 0;
+        spacing_ = alarm_ = Caps::none;
+    }
+
+    void follow(const Reply& reply) {
+        spacing_ = reply.spacing;
+        alarm_ = reply.alarm;
+    }
+
+    // One report is to hold the trials and the step after them, which they are compared with.
+    void trialsGoOn() { stepsToReport_ = 2; }
+
+    void add(double seconds) { step_ += seconds; }
+
+    // Ends a time step, and says whether a report is due.
+    bool endStep() {
+        const double seconds = std::exchange(step_, 0);
+        solved_ += seconds;
+        if (stepsToReport_) return --stepsToReport_ == 0 || spacing_ < seconds;
+        // A cumulative sum, in which no single step counts for much
+        excess_ = std::max(0.0, excess_ + std::min(seconds / alarm_, 2.0) - 1);
+        return excess_ >= 3 || solved_ >= spacing_;
+    }
+
+private:
+    double spacing_ = Caps::none, alarm_ = Caps::none;
+    double step_ = 0, solved_ = 0, excess_ = 0;
+    int stepsToReport_ = 0;
+};
+
+}  // namespace pcgbandit
