@@ -2,6 +2,7 @@
 
     python -m benchmarks.learning FOLDER [CASE ...] [--arms NAME ...] [--no-paper]
     python -m benchmarks.learning FOLDER interStefanProblem --overhead
+    python -m benchmarks.learning FOLDER damBreak3D --refine-from 100 --steps 140
 
 Each case runs once, and every system is solved by each contender (see replay/shadow.C): every arm,
 pinned; several default learners; and `arms paper`. All see the same systems and the same machine.
@@ -19,11 +20,13 @@ from collections import Counter
 from pathlib import Path
 from statistics import mean
 
+import numpy as np
+
 import pcgbandit_server
 from pcgbandit_server.foam import plugin
 from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.controls import end_after
-from pcgbandit_server.foam.editing import enable
+from pcgbandit_server.foam.editing import enable, set_entries
 from pcgbandit_server.foam.home import home
 from pcgbandit_server.foam.install import Installation, ensure_installed
 from pcgbandit_server.foam.prepare import prepare
@@ -60,6 +63,20 @@ def pilot(foam: Installation, case: Path) -> Statistics:
     return Statistics(*(found[key] for key in Statistics._fields))
 
 
+def refine_from(case: Path, step: int) -> None:
+    """Keep a `dynamicRefineFvMesh` as it is until this step, and then refine it at every one."""
+    mesh, time_step = case / "constant/dynamicMeshDict", 0.001
+    set_entries(mesh, {"maxRefinement": "1"})
+    shutil.copy(mesh, mesh.with_suffix(".later"))
+    set_entries(mesh, {"refineInterval": "0"})
+    update = f"""{{ refine {{
+        type timeActivatedFileUpdate; libs (utilityFunctionObjects);
+        fileToUpdate "<constant>/{mesh.name}";
+        timeVsFile (({(step - 0.5) * time_step} "<constant>/{mesh.name}.later")); }} }}"""
+    entries = {"adjustTimeStep": "no", "deltaT": str(time_step), "functions": update}
+    set_entries(case / "system/controlDict", entries)
+
+
 def race(foam: Installation, name: str, kept: Path, options: argparse.Namespace) -> None:
     """Run the contenders side by side, and keep what PCGBandit stored."""
     contenders = [f"default{seed} {{}}" for seed in range(options.learners)]
@@ -67,6 +84,8 @@ def race(foam: Installation, name: str, kept: Path, options: argparse.Namespace)
     with tempfile.TemporaryDirectory() as scratch:
         case = prepare(foam, name, Path(scratch, "case"), steps=options.steps, enabled=False)
         statistics = pilot(foam, shutil.copytree(case, Path(scratch, "pilot"), symlinks=True))
+        if options.refine_from:
+            refine_from(case, options.refine_from)
         arms = [arm for arm in options.arms if usable(ARMS[arm], statistics, 1)]
         contenders += [f"{arm} {{ arm {arm}; }}" for arm in arms]
         enable(case, keys={"solver": "Shadow", "contenders": f"{{ {' '.join(contenders)} }}"})
@@ -103,6 +122,32 @@ def ratios(case: Path) -> str:
     return f"| {' | '.join(map(str, cells))} | {sum(audited.missed for audited in audit)} |"
 
 
+def change(case: Path, step: int) -> str:
+    """A table of the pinned arms on each side of `step`, and how soon the learners follow.
+
+    A learner has followed once all its fields are led, for good, by arms within 5 % of the best.
+    """
+    (run,) = read_runs(case)
+    streams, arms = ([x for e in run.events for x in e.get(key, ())] for key in ("streams", "arms"))
+    contenders = np.array([stream["field"].rsplit(":", 1)[1] for stream in streams])
+    solver, later = contenders[run.solves["stream"]], run.solves["step"] >= step
+    early, late = (
+        {arm: run.solves["seconds"][side & (solver == arm)].mean() for arm in {*solver} & {*ARMS}}
+        for side in (~later, later)
+    )
+    before, after = min(early.values()), min(late.values())
+    good = [arm["id"] for arm in arms if late.get(arm["name"], np.inf) < 1.05 * after]
+    waits = []
+    for learner in sorted(name for name in set(contenders) if name.startswith("default")):
+        solves = run.solves[later & (solver == learner)]
+        wrong = np.flatnonzero((solves["ticket"] == 0) & ~np.isin(solves["arm"], good))
+        wait = wrong.max(initial=-1) + 1
+        waits.append(f"{wait}" if wait < len(solves) else f"over {wait}")
+    rows = ["", "| Pinned arm | Time over the best: before | After |", "|---|---|---|"]
+    rows += [f"| {a} | {early[a] / before:.2f} | {late[a] / after:.2f} |" for a in sorted(early)]
+    return "\n".join([*rows, "", f"Solves until each learner has followed: {', '.join(waits)}"])
+
+
 def overhead(foam: Installation, name: str, steps: int | None) -> str:
     """A row of the table: what is not solving, for the default alone with its server on its core.
 
@@ -137,6 +182,7 @@ def main() -> None:
     parser.add_argument("--no-paper", dest="paper", action="store_false")
     parser.add_argument("--steps", type=int, help="stop early")
     parser.add_argument("--overhead", action="store_true", help="measure that instead")
+    parser.add_argument("--refine-from", type=int, metavar="STEP", help="change the regime there")
     options = parser.parse_args()
 
     foam = ensure_installed()
@@ -154,6 +200,8 @@ def main() -> None:
         if not kept.exists():
             race(foam, name, kept, options)
         print(ratios(kept), flush=True)
+        if options.refine_from:
+            print(change(kept, options.refine_from))
 
 
 if __name__ == "__main__":

@@ -32,13 +32,11 @@ class Pace:
     excess: float = 0.0
     steps_to_report: int = 0
 
-    def end_step(self, seconds: float) -> bool:
+    def end_step(self, seconds: float, on_trial: bool) -> bool:
         self.solved += seconds
-        if self.steps_to_report:
-            self.steps_to_report -= 1
-            return not self.steps_to_report or self.spacing < seconds
-        self.excess = max(self.excess + min(seconds / self.alarm, 2) - 1, 0)
-        return self.excess >= 3 or self.solved >= self.spacing
+        self.excess = max(self.excess + min(seconds * (not on_trial) / self.alarm, 2) - 1, 0)
+        self.steps_to_report -= 1
+        return not self.steps_to_report or self.excess >= 3 or self.solved >= self.spacing
 
 
 def backlog(records: list[Record]) -> dict:
@@ -109,7 +107,7 @@ class SimulatedPlugin:
     def report(self, **extra) -> bytes:
         """The next report."""
         self.sequence += 1
-        self.fees += REPORT
+        self.fees, self.due = self.fees + REPORT, 0.0  # it asks again until it is answered
         self.pace, self.urgent = Pace(steps_to_report=self.pace.steps_to_report), False
         report = {"protocol": 1, "job": self.job, "sequence": self.sequence}
         report |= {"answered": self.answered} | backlog(self.records)
@@ -168,7 +166,7 @@ class SimulatedPlugin:
                 queue[0]["steps"] -= 1
                 if queue[0]["steps"] <= 0:
                     queue.popleft()
-        self.urgent |= self.pace.end_step(cost)
+        self.urgent |= self.pace.end_step(cost, bool(self.records[-1].ticket))
         playing = [self.leaders[0], *(block["arm"] for block in blocks if block)]
         self.history = self.history + 1 if any(map(_history, playing)) else 0
         self.costs.append(cost + self.fees)
@@ -184,7 +182,7 @@ class SimulatedPlugin:
         if self.history < _history(arm):
             flags |= HISTORY_FILLING
             config = ARMS[arm].config | {"history": 0}
-            if not trace.remeshed:  # else its own history never filled either
+            if step not in trace.remeshed:  # else its own history was empty too
                 twin = next((name for name in trace.solve if ARMS[name].config == config), arm)
         solve, setup = trace.solve[twin][step][index], trace.rebuild[twin][step][index]
         kept = setup_name(ARMS[arm])

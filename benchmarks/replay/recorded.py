@@ -14,15 +14,14 @@ from .trace import Trace
 UNSEEN = 10.0  # times the reference, for an arm that did not run or did not work
 
 
-def load_trace(case: Path, field: str | None = None) -> Trace:
-    """The named field, or the one that takes the most time.
+def load_trace(case: Path) -> Trace:
+    """The field that takes the most time.
 
     An arm that dropped out of the race goes on at its ratio to the best of those that finished.
     """
     (run,) = read_runs(case)
     streams = {s["id"]: s for event in run.events for s in event.get("streams", ())}
-    ending = f"{field or ''}:default0"
-    learning = [id for id, stream in streams.items() if stream["field"].endswith(ending)]
+    learning = [id for id, stream in streams.items() if stream["field"].endswith(":default0")]
     busiest = max(learning, key=np.bincount(run.solves["stream"], run.solves["seconds"]).item)
     region, field = streams[busiest]["region"], streams[busiest]["field"].rsplit(":", 1)[0]
 
@@ -53,7 +52,8 @@ def load_trace(case: Path, field: str | None = None) -> Trace:
         if item["stream"] == busiest
     }
     built = np.searchsorted(starts, np.flatnonzero(best["flags"] & FIRST_SETUP), "right").tolist()
-    trace = Trace(asked, {}, {}, {}, statistics, streams[busiest]["own"], frozenset(built[1:]))
+    own = streams[busiest]["own"]
+    trace = Trace(asked, {}, {}, {}, statistics, own, frozenset(built[1:]))
 
     for name, solves in pinned.items():
         first = solves["flags"] & FIRST_SETUP > 0

@@ -24,16 +24,16 @@ public:
     // One report is to hold the trials and the step after them, which they are compared with.
     void trialsGoOn() { stepsToReport_ = 2; }
 
-    void add(double seconds) { step_ += seconds; }
+    void add(double seconds, bool onTrial) {
+        solved_ += seconds;
+        step_ += onTrial ? 0 : seconds;
+    }
 
     // Ends a time step, and says whether a report is due.
     bool endStep() {
-        const double seconds = std::exchange(step_, 0);
-        solved_ += seconds;
-        if (stepsToReport_) return --stepsToReport_ == 0 || spacing_ < seconds;
         // A cumulative sum, in which no single step counts for much
-        excess_ = std::max(0.0, excess_ + std::min(seconds / alarm_, 2.0) - 1);
-        return excess_ >= 3 || solved_ >= spacing_;
+        excess_ = std::max(0.0, excess_ + std::min(std::exchange(step_, 0) / alarm_, 2.0) - 1);
+        return (stepsToReport_ && --stepsToReport_ == 0) || excess_ >= 3 || solved_ >= spacing_;
     }
 
 private:

@@ -14,6 +14,7 @@ from .tuner import Tuner, bandit_name, signature
 
 # Seconds of solving between the reports that no trial or alarm calls for. One costs a millisecond.
 LEAST_SPACING, MOST_SPACING = 0.03, 0.6
+TRIAL_SPACING = 0.1  # so that one bandit's long round does not hold up the others
 EARLY_STEPS = 100  # until then the spacing is less than twice the solving so far
 PLAIN_SPACING = 0.04  # the plain learner has no other reports, and learns from every step
 LONGEST_INTERVAL = 10.0  # seconds by the clock
@@ -202,6 +203,8 @@ class Job:
                     reply.setdefault("arms", {})[name] = tuner.arms[name].config
         if plans:
             reply["plans"] = plans
+        if any(queued) or any(plan["blocks"] for plan in plans):
+            spacing = min(spacing, TRIAL_SPACING)
         reply["interval"], reply["spacing"] = LONGEST_INTERVAL, spacing
         if self.step_solve:
             reply["alarm"] = min(max(ALARM * self.step_solve, 1e-6), 1e6)

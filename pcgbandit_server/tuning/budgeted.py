@@ -110,7 +110,7 @@ class BudgetedLearner(Learner):
         trial = next((t for t in self.round if t.block.ticket == outcome.ticket), None)
         if trial and arm is trial.arm:
             if not trial.outcomes:
-                trial.before = list(self.yardstick.rates)
+                trial.before = list(self.yardstick.rates) or [self.yardstick.mean]
             trial.outcomes.append(outcome)
             if trial is self.round[-1] and outcome.failed:
                 self._judge()
@@ -233,14 +233,15 @@ class BudgetedLearner(Learner):
             self.regimes[former] = self.export()
             if len(self.regimes) > REGIMES:
                 del self.regimes[next(iter(self.regimes))]
-            self.round, self._left = [], 0
             for arm in self.arms.values():
                 arm.usable, arm.admitted = True, arm is self._leader
                 arm.doubt, arm.trials = hypot(arm.doubt, FOREIGN_DOUBT), min(arm.trials, 0.5)
         if candidates is not None:
             self.arms.revise(candidates)
-            self.round, self._left = [], 0
+            if any(trial.arm.name not in self.arms for trial in self.round):
+                self.round, self._left = [], 0
             if self.leader not in self.arms:
                 self._retire_leader()
         if former != regime and regime in self.regimes:
+            self.round, self._left = [], 0
             self._adopt(self.regimes[regime]["arms"], self.regimes[regime]["leader"])

@@ -111,7 +111,7 @@ def _one_level_cost(statistics: Statistics) -> float:
     across = max(across, statistics.rows / max(statistics.bandwidth, 1))
     shift = statistics.dominance - 0.5 / max(across, 1)  # less what an open boundary accounts for
     across = min(across, 2 / sqrt(max(shift, 1e-9)))
-    cost = 0.4 + across / 8
+    cost = 0.4 + max(across - 2, 0) / 4
     cost *= 0.6 if statistics.anisotropy > 0.45 else 1  # nearly tridiagonal, so nearly exact
     return cost * (1.3 if statistics.contrast > FREE_SURFACE else 1)
 
@@ -139,9 +139,9 @@ def _symmetric_guess(arm: Arm, statistics: Statistics, ranks: int, own: str) -> 
 
     cost, setup_cost = _one_level_cost(statistics), 0.0
     if method == "ict":
-        cost = 1.5 + 0.7 * cost - 0.8 * log10(float(arm.config["droptol"]))
+        cost = 3.0 + 0.7 * cost - 0.8 * log10(float(arm.config["droptol"]))
     elif method == "own" and "GAMG" in own:
-        cost, setup_cost = (5.0 if statistics.planar() else 3.0), 0.5
+        cost, setup_cost = (5.0 if statistics.planar() else 4.0), 0.5
     elif arm.config.get("preconditioner") == "GAMG":
         cost, setup_cost = 6.0, 0.5
     return cost, setup_cost

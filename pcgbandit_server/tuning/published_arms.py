@@ -19,7 +19,13 @@ GAMG_GRIDS: dict[str, list[Any]] = {
     "nFinestSweeps": [2],
     "nVcycles": [1, 2],
 }
-HISTORY_GRID = [0, 4, 8]
+# Likewise for the first guess
+GUESS_GRIDS: dict[str, list[Any]] = {
+    "lenHistory": [0, 4, 8, 12, 16],
+    "decayRate": [0.0, 0.25, 0.5, 0.75],
+    "numProbes": [4, 8, 12, 16],
+}
+USUAL_PROBES = 4
 
 # The keywords that give the 33 arms of the paper.
 PAPER = {
@@ -29,8 +35,8 @@ PAPER = {
     "mergeLevelsTune": True,
 }
 # An entry with any of these was written for the published solver, and lists its own arms.
-ARM_KEYWORDS = {"numDroptols", "DICTune", "lenHistory", "lenHistoryTune"} | {
-    f"{key}Tune" for key in GAMG_GRIDS
+ARM_KEYWORDS = {"numDroptols", "DICTune", "lenHistory", "decayRate"} | {
+    f"{key}Tune" for key in (*GAMG_GRIDS, "lenHistory", "decayRate")
 }
 
 DIC = Arm(
@@ -45,7 +51,7 @@ def published_arms(controls: dict[str, Any], limit: int = 4096) -> list[Arm]:
     count = int(controls.get("numDroptols", 0))
     grids = {key: _grid(controls.get(f"{key}Tune"), grid) for key, grid in GAMG_GRIDS.items()}
     grids = {key: values for key, values in grids.items() if values}
-    lengths = _grid(controls.get("lenHistoryTune"), HISTORY_GRID) or [controls.get("lenHistory", 0)]
+    lengths = _directions(controls)
 
     multigrids = 1 if grids else 0
     for values in grids.values():
@@ -63,6 +69,23 @@ def published_arms(controls: dict[str, Any], limit: int = 4096) -> list[Arm]:
             arms.append(_gamg(dict(zip(grids, chosen, strict=True)) | fixed))
     named = (_with_history(arm, int(length)) for length in lengths for arm in arms)
     return list({arm.name: arm for arm in named}.values())
+
+
+def _directions(controls: dict[str, Any]) -> list[int]:
+    """The sizes of the spaces that the first guess is projected on.
+
+    The published solver mixes `numProbes` random directions from a window of earlier solutions, or
+    from all of them with fading weights. We take as many of the latest corrections instead.
+    """
+    windows, rates, probes = (
+        _grid(controls.get(f"{key}Tune"), grid) or ([controls[key]] if key in controls else [])
+        for key, grid in GUESS_GRIDS.items()
+    )
+    sizes = [min(window, count) for window in windows for count in probes or [window]]
+    sizes += [count if rate else 0 for rate in rates for count in probes or [USUAL_PROBES]]
+    if any(sizes) and not any(controls.get(f"{key}Tune") for key in GUESS_GRIDS):
+        sizes = [size for size in sizes if size]  # one form is off, and the other on
+    return list(dict.fromkeys(map(int, sizes))) or [0]
 
 
 def _grid(value: Any, whole: list[Any]) -> list[Any]:

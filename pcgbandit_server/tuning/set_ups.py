@@ -46,10 +46,12 @@ class SetUps:
         unit = outcome.setup / self.sizes.setdefault(arm.setup, guess)
         if self.unit and not outcome.first_setup:
             self.unit = min(unit, JUMP * self.unit)  # clocks err upwards
-        elif self.unit / JUMP < unit < JUMP * self.unit:
-            self.unit = unit
-        else:  # another mesh, or another field began or ceased to share its set-up
+        elif unit > JUMP * self.unit:  # another mesh, or another field no longer lends its set-up
             self.unit, self.sizes = outcome.setup / guess, {arm.setup: guess}
+        elif unit < self.unit / JUMP**2:  # a borrowed set-up says nothing about the others
+            self.sizes[arm.setup] = max(outcome.setup / self.unit, 1e-3)
+        else:
+            self.unit = unit
 
     def remeshing(self) -> float:
         """The share of the recent steps with a new mesh, which forces every set-up's build."""

@@ -102,3 +102,19 @@ def test_statistics_screen_and_order_the_arms():
 def test_any_configuration_can_be_described():
     assert describe(ARMS["DIC"].config) == ARMS["DIC"].description
     assert describe({"method": "ict", "droptol": 0.003}).endswith("Cholesky (droptol 0.003)")
+
+
+@pytest.mark.parametrize(
+    ("controls", "sizes"),
+    [
+        ({"lenHistory": 8}, [8]),
+        ({"lenHistory": 8, "numProbes": 3}, [3]),
+        ({"lenHistory": 8, "numProbes": 0}, [0]),
+        ({"lenHistory": 0, "decayRate": 0.5}, [4]),
+        ({"decayRateTune": True, "numProbesTune": [2, 6]}, [0, 2, 6]),
+        ({"lenHistoryTune": [0, 4, 8], "numProbesTune": True}, [0, 4, 8]),
+    ],
+)
+def test_the_keywords_of_the_first_guess_set_the_size_of_its_space(controls, sizes):
+    arms = select_arms(controls, True, METHODS, 1024)
+    assert [arm.config.get("history", 0) for arm in arms] == sizes

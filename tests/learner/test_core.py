@@ -19,7 +19,7 @@ BUILTIN = FAST_ARMS[0].name
 CONTROLS = {"arms": [BUILTIN, "own", "DIC"]}
 COSTS = {BUILTIN: 1.0, "own": 0.5, "DIC": 3.0}
 TRACE = synthetic(list(COSTS), lambda arm, step: COSTS[arm], 500)
-TRACE.own, TRACE.statistics = "PCG+DIC", {0: Statistics(dominance=0.1)._asdict()}  # worth a trial
+TRACE.own, TRACE.statistics = "PCG+DIC", {0: Statistics(dominance=0.5)._asdict()}  # worth a trial
 
 
 @pytest.fixture(scope="module")
@@ -99,11 +99,11 @@ def test_deterministic_replies_depend_on_neither_clock_nor_job(keys):
 
 def test_jobs_learn_together_only_in_a_group():
     core = Core()
-    early = SimulatedPlugin(TRACE, CONTROLS, 1, group="sweep").run(core.handle, 6)
+    early = SimulatedPlugin(TRACE, CONTROLS, 1, group="sweep").run(core.handle, 4)
     teacher = SimulatedPlugin(TRACE, CONTROLS, 2, group="sweep")
     core.clock = lambda: teacher.clock
     teacher.run(core.handle)
-    early.due = 0
+    early.urgent = True
     assert early.run(core.handle, 3).leading[-1] == "own"
 
     restarted = Core()

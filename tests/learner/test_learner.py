@@ -182,6 +182,8 @@ def test_wild_outcomes_leave_the_learner_sound(seed):
     for step in range(1000):
         block, times = learner.choose(), generator.choices(extremes, k=3)
         flags = [generator.random() < 0.03 for _ in range(4)]
+        if generator.random() < 0.1:
+            learner.observe(Outcome(learner.leader, 0, 0, *times, steps=50))
         learner.observe(Outcome(block.arm, block.ticket, generator.uniform(1, 17), *times, *flags))
         if step % 100 == 0:
             learner.set_context(generator.choice("xyz"), 0, generator.sample(arms, 3))

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+from benchmarks.learning import refine_from
 from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.controls import end_after
 from pcgbandit_server.foam.editing import enable, set_entries
@@ -97,12 +98,24 @@ def test_a_restart_resumes_and_damaged_state_is_set_aside(run):
     assert "state.damaged-1.msgpack" in log and b"setting" in state.read_bytes()
 
 
+def test_a_quick_set_up_leads_soon_after_the_mesh_starts_to_refine(foam, tmp_path):
+    keys = {"deterministic": "yes", "arms": "(amg-history amg-plain)"}
+    case = prepare(foam, "damBreak3D", tmp_path / "case", steps=60, keys=keys)
+    refine_from(case, 40)
+    solve(foam, case, limit=200)
+    (run,), arms = read_runs(case), np.array(played(case))
+    ids = [stream["id"] for stream in events(case, "streams") if stream["field"] == "pcorr"]
+    flux, steps = np.isin(run.solves["stream"], ids), run.solves["step"]
+    assert set(arms[(steps == 40) & (run.solves["ticket"] == 0)]) == {"amg-history"}
+    assert arms[flux & (run.solves["ticket"] == 0)][-1] == "amg-plain" and (steps > 40).sum() < 300
+
+
 def test_a_file_for_the_published_solver_runs_with_its_meaning(run):
     keys = {"preconditioner": "separate", "numDroptols": "2", "smootherTune": "(DIC GaussSeidel)"}
     keys |= {"mergeLevelsTune": "yes", "directSolveCoarsestTune": "(no)", "DICTune": "yes"}
     keys |= {"residualContext": "yes", "banditAlgorithm": "ThompsonSampling", "backstop": "-1"}
     keys |= {"lossEstimator": "RV", "cacheAgglomeration": "yes", "deterministic": "yes"}
-    keys |= {"lenHistory": "4", "numProbes": "8", "decayRate": "0.9"}
+    keys |= {"lenHistory": "4", "numProbes": "4", "decayRate": "0.9"}
     case, log = run("a", keys, steps=30)
     assert {(b["name"], len(b["arms"])) for b in events(case, "bandits")} == {
         ("p", 7),

@@ -11,7 +11,7 @@ from pcgbandit_server.tuning.priors import Statistics
 BUILTIN, BEST = FAST_ARMS[0].name, "own"
 COSTS = {BUILTIN: 1.0, BEST: 0.5, "DIC": 3.0}
 TRACE = synthetic(list(COSTS), lambda arm, step: COSTS[arm], 1000)
-TRACE.own, TRACE.statistics = "PCG+DIC", {0: Statistics(dominance=0.1)._asdict()}  # worth a trial
+TRACE.own, TRACE.statistics = "PCG+DIC", {0: Statistics(dominance=0.5)._asdict()}  # worth a trial
 PATIENCE_MS = 20_000
 
 
