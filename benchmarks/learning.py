@@ -1,11 +1,11 @@
 """Live: the learner against the best pinned arm, by the audit's clock.
 
-    python -m benchmarks.learning FOLDER [CASE ...] [--arms NAME ...] [--no-paper]
+    python -m benchmarks.learning FOLDER [CASE ...] [--arms NAME ...] [--learners 3] [--paper]
     python -m benchmarks.learning FOLDER interStefanProblem --overhead
     python -m benchmarks.learning FOLDER damBreak3D --refine-from 100 --steps 140
 
 Each case runs once, and every system is solved by each contender (see replay/shadow.C): every arm,
-pinned; several default learners; and `arms paper`. All see the same systems and the same machine.
+pinned, and several default learners or `arms paper`. All see the same systems and the same machine.
 A case that FOLDER already holds is not run again, and `benchmarks.replay` reads the same folder.
 """
 
@@ -80,7 +80,8 @@ def refine_from(case: Path, step: int) -> None:
 def race(foam: Installation, name: str, kept: Path, options: argparse.Namespace) -> None:
     """Run the contenders side by side, and keep what PCGBandit stored."""
     contenders = [f"default{seed} {{}}" for seed in range(options.learners)]
-    contenders += ["paper { arms paper; }"] * options.paper
+    if options.paper:  # apart from the default, which its frequent reports would slow down
+        contenders = ["default0 { arms paper; }"]
     with tempfile.TemporaryDirectory() as scratch:
         case = prepare(foam, name, Path(scratch, "case"), steps=options.steps, enabled=False)
         statistics = pilot(foam, shutil.copytree(case, Path(scratch, "pilot"), symlinks=True))
@@ -110,15 +111,14 @@ def ratios(case: Path) -> str:
             for key, count in solves.items()
             if key[:2] == (region, field) and count == solves[region, field, "default0"]
         }
-        for name in [name for name in finishers if name.startswith(("default", "paper"))]:
+        for name in [name for name in finishers if name.startswith("default")]:
             learners[name] += finishers.pop(name)
         winner = min(finishers, key=finishers.get)
         best += finishers[winner]
         names.append((finishers[winner], winner))
-    paper = f"{learners.pop('paper') / best:.1f}" if "paper" in learners else ""
     each = [total / best for total in learners.values()]
     cells = [case.name, sum(n for key, n in solves.items() if key[2] == "default0"), max(names)[1]]
-    cells += [f"{best:.2f}", f"{mean(each):.3f} ({min(each):.3f} to {max(each):.3f})", paper]
+    cells += [f"{best:.2f}", f"{mean(each):.3f} ({min(each):.3f} to {max(each):.3f})"]
     return f"| {' | '.join(map(str, cells))} | {sum(audited.missed for audited in audit)} |"
 
 
@@ -179,7 +179,7 @@ def main() -> None:
     serial = [arm.name for arm in SYMMETRIC_ARMS if arm.config["method"] != "boomeramg"]
     parser.add_argument("--arms", nargs="+", default=["own", *serial])
     parser.add_argument("--learners", type=int, default=3, help="default learners in the race")
-    parser.add_argument("--no-paper", dest="paper", action="store_false")
+    parser.add_argument("--paper", action="store_true", help="race `arms paper` instead")
     parser.add_argument("--steps", type=int, help="stop early")
     parser.add_argument("--overhead", action="store_true", help="measure that instead")
     parser.add_argument("--refine-from", type=int, metavar="STEP", help="change the regime there")
@@ -193,8 +193,8 @@ def main() -> None:
         for name in options.cases:
             print(overhead(foam, name, options.steps))
         return
-    print("| Case | Solves | Best arm | Its seconds | Default | `arms paper` | Missed |")
-    print("|---" * 7 + "|")
+    print("| Case | Solves | Best arm | Its seconds | Learner | Missed |")
+    print("|---" * 6 + "|")
     for name in options.cases:
         kept = options.folder / Path(name).name
         if not kept.exists():
