@@ -16,7 +16,7 @@ import shlex
 import shutil
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import mean
 
@@ -98,28 +98,26 @@ def race(foam: Installation, name: str, kept: Path, options: argparse.Namespace)
 
 
 def ratios(case: Path) -> str:
-    """A row of the table. The best arm is the best for each field."""
-    audit, seconds, solves = read_audit(case), Counter(), Counter()
+    """A row of the table: over the best single arm, and over the best arm for each field."""
+    audit, seconds, solves = read_audit(case), defaultdict(Counter), defaultdict(Counter)
     for audited in audit:
         field, contender = audited.field.rsplit(":", 1)
-        seconds[audited.region, field, contender] += audited.seconds
-        solves[audited.region, field, contender] += 1
-    learners, best, names = Counter(), 0.0, []
-    for region, field in dict.fromkeys(key[:2] for key in seconds):
-        finishers = {
-            key[2]: seconds[key]
-            for key, count in solves.items()
-            if key[:2] == (region, field) and count == solves[region, field, "default0"]
-        }
-        for name in [name for name in finishers if name.startswith("default")]:
-            learners[name] += finishers.pop(name)
-        winner = min(finishers, key=finishers.get)
-        best += finishers[winner]
-        names.append((finishers[winner], winner))
-    each = [total / best for total in learners.values()]
-    cells = [case.name, sum(n for key, n in solves.items() if key[2] == "default0"), max(names)[1]]
-    cells += [f"{best:.2f}", f"{mean(each):.3f} ({min(each):.3f} to {max(each):.3f})"]
-    return f"| {' | '.join(map(str, cells))} | {sum(audited.missed for audited in audit)} |"
+        seconds[audited.region, field][contender] += audited.seconds
+        solves[audited.region, field][contender] += 1
+    finishers = [
+        {arm: seconds[key][arm] for arm in ARMS if counts[arm] == counts["default0"]}
+        for key, counts in solves.items()
+    ]
+    whole = sum(seconds.values(), Counter())
+    single = {arm: whole[arm] for arm in ARMS if all(arm in field for field in finishers)}
+    best, by_field = min(single, key=single.get), sum(min(field.values()) for field in finishers)
+    near = [arm for arm in single if arm != best and single[arm] < 1.03 * single[best]]
+    each = [whole[name] / single[best] for name in whole if name.startswith("default")]
+    cells = [case.name, sum(counts["default0"] for counts in solves.values()), best]
+    cells += [" ".join(near), f"{single[best]:.2f}"]
+    cells += [f"{mean(each):.3f} ({min(each):.3f} to {max(each):.3f})"]
+    cells += [f"{mean(each) * single[best] / by_field:.3f}", sum(a.missed for a in audit)]
+    return f"| {' | '.join(map(str, cells))} |"
 
 
 def change(case: Path, step: int) -> str:
@@ -193,8 +191,8 @@ def main() -> None:
         for name in options.cases:
             print(overhead(foam, name, options.steps))
         return
-    print("| Case | Solves | Best arm | Its seconds | Learner | Missed |")
-    print("|---" * 6 + "|")
+    print("| Case | Solves | Best arm | Within 3 % | Seconds | Learner | By field | Missed |")
+    print("|---" * 8 + "|")
     for name in options.cases:
         kept = options.folder / Path(name).name
         if not kept.exists():

@@ -90,8 +90,9 @@ class BudgetedLearner(Learner):
 
     def _notice_slowing(self, now: Prospects) -> None:
         """Under a leader that has grown much slower, all arms apply again, with fresh credit."""
+        growing = self.set_ups.unsteady()  # which slows all arms alike
         for arm in self.arms.values():
-            arm.level = now.level if arm.level is None else arm.level
+            arm.level = now.level if arm.level is None or growing else arm.level
         if now.level - (self._leader.level or now.level) > self.settings.surprise:
             self._leader.level = now.level
             self.budget.forgive()
@@ -184,7 +185,7 @@ class BudgetedLearner(Learner):
         for other in self.arms.values():
             if other is not arm and other.trials:
                 other.doubt = hypot(other.doubt, doubt)
-                other.admitted &= other.cost - arm.cost < self.settings.dismissal
+                other.admitted &= self._prospects().gap(other) < self.settings.dismissal
         if not arm.trials:
             arm.trials = 1
             self.arms.infer(arm)

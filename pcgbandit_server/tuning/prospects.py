@@ -14,7 +14,8 @@ DELAY = 0.5  # steps added to a price: even a free trial holds up the next
 SETUP_CAP_STEPS = 12
 BUILD_DOUBT = 0.15  # of the log of a guessed build
 BETWEEN_TRIALS = 2  # steps of the leader
-ROUND_FEES = 2  # a round takes no more trials once they cost this many reports
+# A round takes no more trials once they cost this many reports, or last as long as this many.
+ROUND_PRICE, ROUND_LENGTH = 2, 10
 # `pcgbandit inspect` needs the fallback's cost, so from this step, and whenever the run has grown
 # fourfold, a trial of it is worth this many steps.
 BASELINE_STEP, BASELINE_WORTH = 300, 15
@@ -110,7 +111,8 @@ class Prospects:
 
         Each trial teaches about other arms, so they share it only while they are cheap beside it.
         """
-        spent, tested = 0.0, set[str]()
+        spent, tested, fee = 0.0, set[str](), self.settings.fee
+        left = min(steps, ROUND_LENGTH * fee / self.step_cost)
         for offer in sorted(offers, key=lambda offer: -offer.worth):
             if not tested.isdisjoint(offer.arm.untested()):  # an earlier trial speaks for it
                 continue
@@ -118,8 +120,8 @@ class Prospects:
                 return
             yield offer
             spent, tested = spent + offer.price, tested | offer.arm.untested()
-            steps -= self._length(offer.arm) + BETWEEN_TRIALS
-            if spent > ROUND_FEES * self.settings.fee or steps < 0:
+            left -= self._length(offer.arm) + BETWEEN_TRIALS
+            if spent > ROUND_PRICE * fee or left < 0:
                 return
 
     def _needed(self, offer: Offer) -> float:
@@ -130,11 +132,11 @@ class Prospects:
         return offer.price - loan * self.step_cost
 
     def _length(self, arm: Estimate) -> int:
-        long_shot = self.gap(arm) > self.settings.dismissal
+        steps = 1 if self.gap(arm) > self.settings.dismissal else self.settings.block
+        if self.set_ups.unsteady():  # builds decide, which vary little, and no warm-up ever ends
+            return min(steps, 2)
         warmup = max(arm.candidate.warmup - self.leader.candidate.warmup, 0)
-        if self.set_ups.unsteady():  # it would never end
-            warmup = 0
-        return warmup + (1 if long_shot else 2 if self.cautious else self.settings.block)
+        return warmup + (min(steps, 2) if self.cautious else steps)
 
     def block(self, offer: Offer, ticket: int, balance: float) -> Block:
         """The trial itself."""
