@@ -12,7 +12,7 @@ import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,8 +47,10 @@ OTHERS = {
     "AVX2": ({}, {"PCGBANDIT_ISA": "avx2"}),
 }
 # A contender is cut off when, at the same simulated time, it has spent this many times as long as
-# the best stock solver so far, or for BoomerAMG as the default.
-MARGINS = dict.fromkeys(STOCK, 1.25) | {"BoomerAMG": 3.0, "paper": 5.0}
+# the best stock solver so far.
+MARGINS = dict.fromkeys(STOCK, 1.25) | {"paper": 5.0}
+# BoomerAMG starts slowly, so it goes on until it has spent this many times our whole window's time.
+BOOMERAMG_BOUND = 2.2
 GRACE_SECONDS = 2.0
 
 
@@ -92,17 +94,16 @@ class CutOffError(Exception):
 
 @dataclass
 class Referee(Progress):
-    rival: Result | None
-    margin: float
+    beaten: Callable[[Result], bool]
     looked: float = field(default_factory=time.monotonic)
 
     @contextmanager
     def follow(self, title: str, folder: Path, solving: bool = False) -> Iterator[Tick | None]:
         def tick() -> None:
-            if self.rival is None or time.monotonic() < self.looked + 1:
+            if time.monotonic() < self.looked + 1:
                 return
-            self.looked, so_far = time.monotonic(), Result.read(folder)
-            if so_far.seconds > GRACE_SECONDS and so_far.over(self.rival) > self.margin:
+            self.looked = time.monotonic()
+            if self.beaten(Result.read(folder)):
                 raise CutOffError
 
         yield tick
@@ -115,10 +116,16 @@ def run(
 
     The stock solver that is named `own` runs with the tutorial's settings.
     """
+
+    def beaten(so_far: Result) -> bool:
+        if name == "BoomerAMG":
+            return so_far.seconds > BOOMERAMG_BOUND * rival.seconds
+        return so_far.seconds > GRACE_SECONDS and so_far.over(rival) > MARGINS[name]
+
     keys, environment = OTHERS.get(name, (STOCK.get(name), {}))
     switch = "none" if name == own else "usual"
     case = trials.copy(meshed, meshed.with_name("run"), keys, switch=switch)
-    whole, referee = None, Referee(rival if name in MARGINS else None, MARGINS.get(name, 0))
+    whole, referee = None, Referee(beaten) if rival else None
     with suppress(CutOffError):
         audited = environment | {"PCGBANDIT_AUDIT": "PCG,GAMG,PCGBandit"}
         outcome = solve(foam, case, audited, progress=referee, check=name not in STOCK)
@@ -133,7 +140,7 @@ def run(
 
 
 def race(foam: Installation, meshed: Path, options: argparse.Namespace) -> dict[str, list[Result]]:
-    """Every contender once, then the default and the best stock solver in turn."""
+    """Every contender once, then the default, the best stock solver and `others` in turn."""
     ours, own = run(foam, meshed, "PCGBandit")
     results, best = {"PCGBandit": [ours]}, ""
     for name in options.stock or dict.fromkeys([own, *STOCK]):
@@ -141,18 +148,18 @@ def race(foam: Installation, meshed: Path, options: argparse.Namespace) -> dict[
         results[name] = [result]
         if not best or (result.whole and result.seconds < results[best][0].seconds):
             best = name
-    for name in options.others:
-        rival = ours if name == "BoomerAMG" else results[best][0]
-        results[name] = [run(foam, meshed, name, rival)[0]]
-    for name in ["PCGBandit", best] * (options.repeats - 1):
-        results[name].append(run(foam, meshed, name, None, own)[0])
+    rivals = {"BoomerAMG": ours, "paper": results[best][0]}
+    again = ["PCGBandit", best, *options.others] * (options.repeats - 1)
+    for name in [*options.others, *options.once, *again]:
+        results.setdefault(name, []).append(run(foam, meshed, name, rivals.get(name), own)[0])
     return results
 
 
 def summarise(results: dict[str, list[Result]]) -> dict:
     def median(name: str, what: str) -> float | None:
         runs = results[name]
-        return statistics.median(getattr(r, what) for r in runs) if runs[0].whole else None
+        finished = all(each.whole for each in runs)
+        return statistics.median(getattr(each, what) for each in runs) if finished else None
 
     ours = results["PCGBandit"]
     typical = sorted(ours, key=lambda result: result.seconds)[len(ours) // 2]
@@ -161,6 +168,7 @@ def summarise(results: dict[str, list[Result]]) -> dict:
             "seconds": median(name, "seconds"),
             "whole": median(name, "whole"),
             "ratio": statistics.median(result.over(typical) for result in runs),
+            "each": [result.seconds for result in runs],
             "missed": sum(result.missed for result in runs),
             "steps": runs[0].steps,
             "runs": len(runs),
@@ -191,7 +199,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--end-time", type=float)
     parser.add_argument("--stock", nargs="+", choices=STOCK, help="these, in this order")
-    parser.add_argument("--others", nargs="*", default=["BoomerAMG", "paper"], choices=OTHERS)
+    parser.add_argument("--others", nargs="*", default=["BoomerAMG"], choices=OTHERS)
+    parser.add_argument("--once", nargs="*", default=[], choices=OTHERS, help="others, unrepeated")
     parser.add_argument("--meshes", type=Path, help="a folder that keeps the meshed cases")
     parser.add_argument("--json", type=Path)
     parser.add_argument("--html", type=Path, help="performance profiles and break-even curves")
