@@ -80,7 +80,9 @@ class Job:
             tuner.learner.observe(outcome)
             solved += outcome.seconds
         if steps:
-            self.step_solve = solved / steps
+            # Trials are dearer than the steps after them, and must not deafen the alarm.
+            tried = self.step_solve and any(o.ticket and not tuner.plain for tuner, o in found)
+            self.step_solve = min(self.step_solve, solved / steps) if tried else solved / steps
         self.steps, self.solved = self.steps + steps, self.solved + solved
 
         answered = report.get("answered", 0)

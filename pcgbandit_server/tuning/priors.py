@@ -122,8 +122,10 @@ def _symmetric_guess(arm: Arm, statistics: Statistics, ranks: int, own: str) -> 
     if method == "amg":
         cost, setup_cost = (1.1 if arm.config["visits"] != 1 else 1.0), 1.0
         if arm.config["prolongator"] == "plain":
-            # Its coarse levels are sparser, which in three dimensions repays the extra iterations.
-            cost, setup_cost = cost * (1.12 if statistics.planar() else 1.02), 0.45
+            # The extra iterations are repaid in three dimensions, by sparser coarse levels, and at
+            # a free surface, by cheaper rebuilds.
+            usual = 1.12 if statistics.planar() else 1.02
+            cost, setup_cost = cost * (0.96 if statistics.contrast > FREE_SURFACE else usual), 0.45
         if statistics.contrast > FREE_SURFACE:
             # As the jump moves, the hierarchy ages, and more smoothing makes up for that.
             cost *= (4 / (int(arm.config["pre"]) + int(arm.config["post"]))) ** 0.3
