@@ -24,15 +24,9 @@ public:
     Multigrid(Communicator& comm, LevelMatrix& fine, const Coarsening& coarsening)
         : comm_(comm), fine_(fine), coarsening_(coarsening) {}
 
-    // The same coarse levels under another finest one, which has the same pattern
-    Multigrid(const Multigrid& other, LevelMatrix& fine)
-        : SetUp(other),
-          comm_(other.comm_),
-          fine_(fine),
-          coarsening_(other.coarsening_),
-          levels_(other.levels_) {}
-
     void build(const Snapshot& matrix, const Allowance& allowance) override;
+    // Instead of a build: copies the coarse levels from a matrix with the same pattern.
+    void inherit(const Multigrid& other) { levels_ = std::deque<Level>(other.levels_); }
     void follow() override;
     std::size_t bytes() const override;
 

@@ -49,13 +49,6 @@ SetUpCache::Entry& SetUpCache::use(const Method& method, Communicator& comm, Lev
     return entries_.front();
 }
 
-const SetUpCache::Entry* SetUpCache::find(const Method& method) const {
-    for (const Entry& entry : entries_) {
-        if (shareSetUp(entry.method, method)) return &entry;
-    }
-    return nullptr;
-}
-
 void SetUpCache::drop(const Method& method) {
     entries_.remove_if([&](const Entry& e) { return shareSetUp(e.method, method); });
 }

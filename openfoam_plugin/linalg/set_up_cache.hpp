@@ -25,7 +25,8 @@ public:
 
     // The method's entry, made if need be and not yet built. Multigrid needs `fine`.
     Entry& use(const Method& method, Communicator& comm, LevelMatrix* fine);
-    const Entry* find(const Method& method) const;
+    // Null if there is none
+    const Entry* latest() const { return entries_.empty() ? nullptr : &entries_.front(); }
     void drop(const Method& method);
     // Drops the least recently used until the rest fit, but keeps the `keep` most recent.
     void trim(double bytes, std::size_t keep);

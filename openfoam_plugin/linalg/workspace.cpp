@@ -146,16 +146,16 @@ void Workspace::rebuild(SetUpCache::Entry& entry, const Request& request, Meter&
 }
 
 // After a change of topology, a flux correction and the pressure have nearly the same matrix.
+// Either kind of multigrid is better had for a copy than the right kind for a build.
 bool Workspace::inherit(SetUpCache::Entry& entry, const Request& request, Meter& meter) {
     if (entry.method.kind != Kind::amg) return false;
     for (const Workspace* sibling : request.siblings()) {
-        const SetUpCache::Entry* theirs = sibling->setUps_.find(entry.method);
-        if (!theirs || theirs->lastUse != sibling->fineVersion_ ||
-            !fine_->resembles(*sibling->fine_, comm_))
+        const SetUpCache::Entry* theirs = sibling->setUps_.latest();
+        if (!theirs || theirs->method.kind != Kind::amg ||
+            theirs->lastUse != sibling->fineVersion_ || !fine_->resembles(*sibling->fine_, comm_))
             continue;
         comm_.together([&] {
-            entry.setUp =
-                std::make_unique<Multigrid>(static_cast<Multigrid&>(*theirs->setUp), *fine_);
+            static_cast<Multigrid&>(*entry.setUp).inherit(static_cast<Multigrid&>(*theirs->setUp));
         });
         entry.setUp->follow();
         entry.bytes = theirs->bytes;
