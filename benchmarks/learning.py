@@ -184,8 +184,8 @@ def main() -> None:
     options = parser.parse_args()
 
     foam = ensure_installed()
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     if options.overhead:
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
         print("| Case | Solves | Reports | Plugin | Answers | Both | Start-up | With start-up |")
         print("|---" * 8 + "|")
         for name in options.cases:

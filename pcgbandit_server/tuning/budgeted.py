@@ -174,7 +174,7 @@ class BudgetedLearner(Learner):
         won = len(trial.outcomes) > 1 and now.whole(arm, verdict.gap)[0] < 0
         shared = arm.candidate.setup == leader.candidate.setup
         proof = settings.proof if shared else settings.switch_proof
-        return won and -gap > max(settings.margin, proof * doubt)
+        return won and -gap > max(now.margin(), proof * doubt)
 
     def _lead(self, arm: Estimate) -> None:
         self._leader, self.leader = arm, arm.name

@@ -13,6 +13,7 @@ from .yardstick import TINY, Yardstick
 DELAY = 0.5  # steps added to a price: even a free trial holds up the next
 SETUP_CAP_STEPS = 12
 BUILD_DOUBT = 0.15  # of the log of a guessed build
+RARE_REPORT_STEPS = 8
 BETWEEN_TRIALS = 2  # steps of the leader
 # A round takes no more trials once they cost this many reports, or last as long as this many.
 ROUND_PRICE, ROUND_LENGTH = 2, 10
@@ -84,6 +85,11 @@ class Prospects:
     def gap(self, arm: Estimate) -> float:
         """An arm's whole log cost over the leader's, as last measured."""
         return self.whole(arm, arm.cost - self.leader.cost)[0]
+
+    def margin(self) -> float:
+        """The lead that an arm needs. Reports are rare where one costs as much as many steps."""
+        rarity = min(self.settings.fee / (RARE_REPORT_STEPS * self.step_cost), 1)
+        return self.settings.margin + self.settings.rare_margin * rarity
 
     def offer(self, arm: Estimate, bonus: float = 0.0) -> Offer:
         """The gain is reckoned over as many steps again. `bonus` adds to it, in steps."""

@@ -24,6 +24,7 @@ class Settings(NamedTuple):
     memory: int = 300  # steps
     dismissal: float = 0.5  # an arm this far behind the leader is no longer drawn
     margin: float = 0.015  # by which an arm must beat the leader to replace it
+    rare_margin: float = 0.06  # more, where steps are so cheap that a mistake would stand for long
     proof: float = 0.5  # and by this share of the doubt about it
     switch_proof: float = 2.0  # the same with another set-up, whose ageing a trial cannot see
     drift: float = 0.06  # how far an estimate ages while the run grows e times longer
