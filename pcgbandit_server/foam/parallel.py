@@ -38,7 +38,8 @@ def decompose(foam: Installation, case: Path, ranks: int, limit: float | None = 
             entries = {"numberOfSubdomains": str(ranks), "method": "scotch"}
             set_entries(file, {**entries, "regions": None, "distributed": None})
     command = ["decomposePar", *layout.all_regions(case)]
-    execute(command, case, foam.environment, limit=limit).check()
+    # With several threads, Scotch cuts the same mesh differently from one run to the next.
+    execute(command, case, {"SCOTCH_PTHREAD_NUMBER": "1"} | foam.environment, limit=limit).check()
 
 
 def reconstruct(foam: Installation, case: Path) -> Outcome:
