@@ -121,29 +121,34 @@ def ratios(case: Path) -> str:
 
 
 def change(case: Path, step: int) -> str:
-    """A table of the pinned arms on each side of `step`, and how soon the learners follow.
+    """For each field, the pinned arms on each side of `step`, and how soon the learners follow.
 
-    A learner has followed once all its fields are led, for good, by arms within 5 % of the best.
+    A learner has followed once the field is led, for good, by arms within 5 % of its best.
     """
     (run,) = read_runs(case)
     streams, arms = ([x for e in run.events for x in e.get(key, ())] for key in ("streams", "arms"))
-    contenders = np.array([stream["field"].rsplit(":", 1)[1] for stream in streams])
-    solver, later = contenders[run.solves["stream"]], run.solves["step"] >= step
-    early, late = (
-        {arm: run.solves["seconds"][side & (solver == arm)].mean() for arm in {*solver} & {*ARMS}}
-        for side in (~later, later)
-    )
-    before, after = min(early.values()), min(late.values())
-    good = [arm["id"] for arm in arms if late.get(arm["name"], np.inf) < 1.05 * after]
-    waits = []
-    for learner in sorted(name for name in set(contenders) if name.startswith("default")):
-        solves = run.solves[later & (solver == learner)]
-        wrong = np.flatnonzero((solves["ticket"] == 0) & ~np.isin(solves["arm"], good))
-        wait = wrong.max(initial=-1) + 1
-        waits.append(f"{wait}" if wait < len(solves) else f"over {wait}")
-    rows = ["", "| Pinned arm | Time over the best: before | After |", "|---|---|---|"]
-    rows += [f"| {a} | {early[a] / before:.2f} | {late[a] / after:.2f} |" for a in sorted(early)]
-    return "\n".join([*rows, "", f"Solves until each learner has followed: {', '.join(waits)}"])
+    names = np.array([stream["field"].rsplit(".:", 1) for stream in streams])
+    fields, solver = names[run.solves["stream"]].T
+    rows = ["", "| Field | Contender | Over the best: before | After | Solves until it follows |"]
+    rows.append("|---" * 5 + "|")
+    for field in sorted({*fields}):
+        sides = [(fields == field) & ((run.solves["step"] >= step) == late) for late in (0, 1)]
+        if not sides[0].any() or not sides[1].any():
+            continue
+        early, late = (
+            {name: run.solves["seconds"][side & (solver == name)].mean() for name in {*solver}}
+            for side in sides
+        )
+        before, after = (min(side[arm] for arm in side.keys() & ARMS) for side in (early, late))
+        good = [arm["id"] for arm in arms if late.get(arm["name"], np.inf) < 1.05 * after]
+        for name in sorted(early):
+            solves = run.solves[sides[1] & (solver == name)]
+            wrong = np.flatnonzero((solves["ticket"] == 0) & ~np.isin(solves["arm"], good))
+            wait = wrong.max(initial=-1) + 1
+            shown = "" if name in ARMS else f"{wait}" if wait < len(solves) else f"over {wait}"
+            ratios = f"{early[name] / before:.2f} | {late[name] / after:.2f}"
+            rows.append(f"| {field} | {name} | {ratios} | {shown} |")
+    return "\n".join(rows)
 
 
 def overhead(foam: Installation, name: str, steps: int | None) -> str:
