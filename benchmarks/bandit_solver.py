@@ -22,7 +22,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import cg
 
 from pcgbandit_server import BanditSolver, read_systems
-from pcgbandit_server.foam.install import ensure_installed
+from pcgbandit_server.foam.install.installation import ensure_installed
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.sparse import fcg, setups, solver

@@ -17,7 +17,7 @@ from typing import Any
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import disable, enable
-from pcgbandit_server.foam.install import ensure_toolchain
+from pcgbandit_server.foam.install.installation import ensure_toolchain
 
 Tree = dict[str, Any]
 Environment = dict[str, str]

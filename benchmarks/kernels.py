@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks.standalone import build
+from tests.support.standalone import build
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -23,15 +23,15 @@ from statistics import mean
 import numpy as np
 
 import pcgbandit_server
-from pcgbandit_server.foam import plugin
 from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.controls import end_after
 from pcgbandit_server.foam.editing import enable, set_entries
-from pcgbandit_server.foam.home import home
-from pcgbandit_server.foam.install import Installation, ensure_installed
+from pcgbandit_server.foam.install import plugin
+from pcgbandit_server.foam.install.home import home
+from pcgbandit_server.foam.install.installation import Installation, ensure_installed
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.solve import solve
-from pcgbandit_server.service.store import read_runs, store_folder
+from pcgbandit_server.store.runs import read_runs, store_folder
 from pcgbandit_server.tuning.catalogue import ARMS, SYMMETRIC_ARMS
 from pcgbandit_server.tuning.priors import Statistics, usable
 

@@ -8,9 +8,9 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from benchmarks import trials
-from pcgbandit_server.foam.install import Installation, ensure_installed
+from pcgbandit_server.foam.install.installation import Installation, ensure_installed
 from pcgbandit_server.foam.prepare import prepare
+from tests.support import trials
 
 
 def measure(foam: Installation, meshed: Path, fields: list[str] | None) -> tuple[float, float, str]:

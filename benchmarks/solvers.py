@@ -19,15 +19,15 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import trials
 from pcgbandit_server import report
 from pcgbandit_server.foam import controls, parallel
 from pcgbandit_server.foam.audit import read_audit
-from pcgbandit_server.foam.install import Installation, ensure_installed
+from pcgbandit_server.foam.install.installation import Installation, ensure_installed
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.progress import Progress, Tick
 from pcgbandit_server.foam.solve import solve
-from pcgbandit_server.service.store import read_runs
+from pcgbandit_server.store.runs import read_runs
+from tests.support import trials
 
 PUBLISHED = ["boxTurb32", "pitzDaily", "interStefanProblem", "porousDamBreak"]
 SMOOTHER = "DICGaussSeidel"

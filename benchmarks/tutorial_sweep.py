@@ -19,14 +19,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks import trials
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam import layout
 from pcgbandit_server.foam.editing import set_entries
-from pcgbandit_server.foam.install import Installation, ensure_installed
+from pcgbandit_server.foam.install.installation import Installation, ensure_installed
 from pcgbandit_server.foam.logs import tail
 from pcgbandit_server.foam.prepare import prepare
-from pcgbandit_server.service.records import Status
+from pcgbandit_server.store.records import Status
+from tests.support import trials
 
 VARIANTS = {"default": {}, "random": {"deterministic": "yes", "randomUniform": "yes"}}
 PASSED, ONLY_WE, STOCK_TOO = "passed", "only we fail", "stock fails too"

@@ -23,14 +23,15 @@ import scipy.sparse as sp
 
 import pcgbandit_server
 from benchmarks.shared_server import Slot, connect, default_trace, serving
-from pcgbandit_server.foam import editing, plugin
+from pcgbandit_server.foam import editing
 from pcgbandit_server.foam.copying import copy_case
-from pcgbandit_server.foam.install import ensure_installed
+from pcgbandit_server.foam.install import plugin
+from pcgbandit_server.foam.install.installation import ensure_installed
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.solve import solve
-from pcgbandit_server.service.records import Status
-from pcgbandit_server.service.store import SOLVE, RunWriter
 from pcgbandit_server.sparse.grids import laplacian
+from pcgbandit_server.store.records import Status
+from pcgbandit_server.store.runs import SOLVE, RunWriter
 from pcgbandit_server.tuning.catalogue import OWN, SYMMETRIC_ARMS
 
 ARMS = [*SYMMETRIC_ARMS, OWN]

@@ -40,5 +40,6 @@ RUN python /opt/pcgbandit/parts/plugin
 # Other users cannot write in PCGBANDIT_HOME, so the helper for parallel runs is built here too.
 FROM plugin
 COPY --from=parts /parts/package /
-RUN python -c "from pcgbandit_server.foam import install, parallel; \
-parallel.mpi_environment(install.ensure_installed())"
+RUN python -c "from pcgbandit_server.foam import parallel; \
+from pcgbandit_server.foam.install import installation; \
+parallel.mpi_environment(installation.ensure_installed())"

@@ -37,14 +37,14 @@ def plugin_part() -> dict[str, bytes]:
     catalogue[f"{PACKAGE}/tuning/catalogue.py"] = b"def plugin_table():\n    return %r\n" % table
     sources = [file for file in (TOP / "openfoam_plugin").rglob("*") if file.is_file()]
     return (
-        step("foam.install", "ensure_installed")
+        step("foam.install.installation", "ensure_installed")
         | catalogue
         | {str(file.relative_to(TOP)): file.read_bytes() for file in sources}
     )
 
 
 def main(folder: Path) -> None:
-    parts = {"openfoam": step("foam.openfoam", "find_openfoam"), "plugin": plugin_part()}
+    parts = {"openfoam": step("foam.install.openfoam", "find_openfoam"), "plugin": plugin_part()}
     for part, files in parts.items():
         for name, content in files.items():
             (folder / part / name).parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from pcgbandit_server.foam.install import ensure_installed
+from pcgbandit_server.foam.install.installation import ensure_installed
 
 # Tests with these markers need more than `make test` can set up without root.
 OPTIONAL = {"docker": "a Docker daemon, debootstrap and root", "browser": "Chromium"}

@@ -10,7 +10,7 @@ from math import inf, log10
 import msgpack
 
 from pcgbandit_server.service.core import Core
-from pcgbandit_server.service.records import FIRST_SETUP, HISTORY_FILLING, RECORD, Record, Status
+from pcgbandit_server.store.records import FIRST_SETUP, HISTORY_FILLING, RECORD, Record, Status
 from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS, METHODS
 from pcgbandit_server.tuning.priors import setup_name
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pcgbandit_server.service.records import FIRST_SETUP, Status
-from pcgbandit_server.service.store import read_runs
+from pcgbandit_server.store.records import FIRST_SETUP, Status
+from pcgbandit_server.store.runs import read_runs
 from pcgbandit_server.tuning.catalogue import ARMS
 from pcgbandit_server.tuning.priors import Statistics
 

@@ -7,7 +7,7 @@ import typer
 
 def doctor() -> None:
     """Check OpenFOAM, the compiler, the library, MPI and the server with real solves."""
-    from pcgbandit_server.foam.doctor import examine
+    from pcgbandit_server.foam.install.doctor import examine
 
     healthy = True
     for finding in examine():

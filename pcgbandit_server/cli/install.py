@@ -3,7 +3,7 @@
 
 def install() -> None:
     """Build the plugin for the active OpenFOAM; with none active, download one first."""
-    from pcgbandit_server.foam.install import ensure_installed
+    from pcgbandit_server.foam.install.installation import ensure_installed
 
     foam = ensure_installed()
     print(f"OpenFOAM {foam.openfoam.version}: {foam.openfoam.root}")
@@ -16,6 +16,6 @@ def env() -> None:
 
     Use it as: eval "$(pcgbandit env)"
     """
-    from pcgbandit_server.foam.install import ensure_installed
+    from pcgbandit_server.foam.install.installation import ensure_installed
 
     print(ensure_installed().exports())

@@ -13,7 +13,7 @@ import typer
 from pcgbandit_server.cli.options import Fields, field_names
 
 if TYPE_CHECKING:
-    from pcgbandit_server.foam.install import Installation
+    from pcgbandit_server.foam.install.installation import Installation
     from pcgbandit_server.foam.recipes import Recipe
     from pcgbandit_server.foam.run import Options
 
@@ -123,15 +123,15 @@ def cases() -> None:
 
 def _resolve(source: str, output: Path | None, suffix: str) -> "tuple[Installation, Recipe, Path]":
     """Refuse a wrong name or a used folder before the plugin is built, which takes a while."""
-    from pcgbandit_server.foam import install
     from pcgbandit_server.foam.copying import require_empty
+    from pcgbandit_server.foam.install import installation
     from pcgbandit_server.foam.recipes import find_recipe
     from pcgbandit_server.foam.run import default_output
 
-    recipe = find_recipe(install.ensure_toolchain(), source)
+    recipe = find_recipe(installation.ensure_toolchain(), source)
     output = (output or default_output(recipe, suffix)).expanduser()
     require_empty(output)
-    return install.ensure_installed(), recipe, output
+    return installation.ensure_installed(), recipe, output
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def serve(
     """Run one server for many jobs, until Ctrl-C or SIGTERM."""
     import logging
 
-    from pcgbandit_server.foam.home import home
+    from pcgbandit_server.foam.install.home import home
     from pcgbandit_server.service import shared
     from pcgbandit_server.service.address import listening_address
     from pcgbandit_server.service.keys import server_file

@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 from typing import NamedTuple, get_type_hints
 
-from pcgbandit_server.service.store import store_folder
+from pcgbandit_server.store.runs import store_folder
 
 
 class AuditedSolve(NamedTuple):

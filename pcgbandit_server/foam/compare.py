@@ -12,13 +12,13 @@ from pcgbandit_server.foam import controls, fields
 from pcgbandit_server.foam.audit import AuditedSolve, read_audit
 from pcgbandit_server.foam.editing import add_library, disable, enable, set_entries
 from pcgbandit_server.foam.editing.switch import Plan
-from pcgbandit_server.foam.install import Installation
+from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.progress import Progress
 from pcgbandit_server.foam.recipes import Recipe
 from pcgbandit_server.foam.run import Options, claimed, prepare_stock
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.report.saving import COMPARISON_FILE, OURS, OWN
-from pcgbandit_server.service.store import store_folder
+from pcgbandit_server.store.runs import store_folder
 
 FORMAT = 1
 WRITE_PRECISION = 10

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pcgbandit_server.foam import layout
 from pcgbandit_server.foam.editing import read_dictionary, set_entries
-from pcgbandit_server.foam.home import locked
-from pcgbandit_server.foam.install import Installation
+from pcgbandit_server.foam.install.home import locked
+from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.process import Outcome, execute
 
 HEADER = "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"

@@ -11,7 +11,7 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam import controls, layout, parallel, scripts
 from pcgbandit_server.foam.copying import copy_case, require_empty
 from pcgbandit_server.foam.editing import enable, set_entries
-from pcgbandit_server.foam.install import Installation
+from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.process import execute
 from pcgbandit_server.foam.progress import Progress
 from pcgbandit_server.foam.recipes import Recipe, find_recipe

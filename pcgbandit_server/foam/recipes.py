@@ -11,7 +11,7 @@ from typing import Any
 from pcgbandit_server.bundled_files import bundled
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam import layout
-from pcgbandit_server.foam.install import Installation
+from pcgbandit_server.foam.install.installation import Installation
 
 FORMAT = 1
 

@@ -10,11 +10,11 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam import controls, layout, parallel, prepare, scripts
 from pcgbandit_server.foam.copying import require_empty, require_outside
 from pcgbandit_server.foam.editing import enable
-from pcgbandit_server.foam.install import Installation
+from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.progress import Progress
 from pcgbandit_server.foam.recipes import Recipe
 from pcgbandit_server.foam.solve import solve
-from pcgbandit_server.service.store import run_folders, store_folder
+from pcgbandit_server.store.runs import run_folders, store_folder
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from pcgbandit_server.foam import layout
-from pcgbandit_server.foam.install import Installation
+from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.process import execute
 from pcgbandit_server.foam.resolution import refuse
 from pcgbandit_server.foam.scripts import script_text

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam import layout, parallel
-from pcgbandit_server.foam.install import Installation
+from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.process import Outcome, execute
 from pcgbandit_server.foam.progress import Progress
 

@@ -14,7 +14,7 @@ from matplotlib.ticker import (
     PercentFormatter,
 )
 
-from pcgbandit_server.service.records import Status
+from pcgbandit_server.store.records import Status
 
 from .results import Bandit, Comparison, Results
 from .saving import OURS, OWN

@@ -8,8 +8,8 @@ from typing import Any, TextIO
 import numpy as np
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.service.records import Status
-from pcgbandit_server.service.store import SOLVE
+from pcgbandit_server.store.records import Status
+from pcgbandit_server.store.runs import SOLVE
 
 from .results import Arm, Results, Saving
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.service.records import Status
-from pcgbandit_server.service.store import SOLVE, Run, read_runs, run_folders, store_folder
+from pcgbandit_server.store.records import Status
+from pcgbandit_server.store.runs import SOLVE, Run, read_runs, run_folders, store_folder
 
 from . import saving, wording
 from .merging import Merged, merge

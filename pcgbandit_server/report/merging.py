@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcgbandit_server.service.store import Run
+from pcgbandit_server.store.runs import Run
 
 from .results import Snapshot, Stream
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgpack
 
+from ..store.records import FIELDS, OFFSETS, RECORD, Status
 from ..tuning.keywords import KEYWORDS
-from .records import FIELDS, OFFSETS, RECORD, Status
 
 PROTOCOL = 1
 MAX_MESSAGE = 4 << 20

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from ..store.records import FIRST_SETUP, HISTORY_FILLING, RECORD, Record, Status
 from ..tuning.learner import Outcome, projected_cost, work_asked
-from .records import FIRST_SETUP, HISTORY_FILLING, RECORD, Record, Status
 from .tuner import Tuner
 
 FINISHING = 1.4  # what a failed solve is taken to cost in all, when the clock may not be read

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.service.store import check_format, store_folder
+from pcgbandit_server.store.runs import check_format, store_folder
 
 
 @dataclass(frozen=True)

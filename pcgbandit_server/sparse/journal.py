@@ -8,12 +8,12 @@ import msgpack
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.report.results import SCIPY_APPLICATION
 from pcgbandit_server.service import memory
-from pcgbandit_server.service.records import RECORD, VERSION, Status
-from pcgbandit_server.service.store import RunWriter, check_format, store_folder
 from pcgbandit_server.sparse.arms import Arm
 from pcgbandit_server.sparse.files import replace_file
 from pcgbandit_server.sparse.setups import Attempt
 from pcgbandit_server.sparse.stream import Stream
+from pcgbandit_server.store.records import RECORD, VERSION, Status
+from pcgbandit_server.store.runs import RunWriter, check_format, store_folder
 from pcgbandit_server.tuning.learner import Block
 
 STATE_FILE = "state.msgpack"

@@ -11,7 +11,7 @@ from pcgbandit_server import report
 from pcgbandit_server.bundled_files import bundled
 from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.editing import set_entries
-from pcgbandit_server.service.store import read_runs
+from pcgbandit_server.store.runs import read_runs
 from tests.containers.waiting import learning_events, wait_for
 
 pytestmark = pytest.mark.docker

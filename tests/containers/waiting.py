@@ -2,7 +2,7 @@
 
 import time
 
-from pcgbandit_server.service.store import read_runs
+from pcgbandit_server.store.runs import read_runs
 
 
 def wait_for(condition, process=None):

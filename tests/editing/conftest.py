@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.enable_disable import CONTROL_DICT
-from pcgbandit_server.foam.install import ensure_toolchain
+from pcgbandit_server.foam.install.installation import ensure_toolchain
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,6 @@ from typer.testing import CliRunner
 from benchmarks.enable_disable import snapshot
 from pcgbandit_server.cli.main import app
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import install
 from pcgbandit_server.foam.editing import (
     disable,
     enable,
@@ -22,6 +21,7 @@ from pcgbandit_server.foam.editing import (
 )
 from pcgbandit_server.foam.editing.library import NAME
 from pcgbandit_server.foam.editing.loadable import load_failure
+from pcgbandit_server.foam.install import installation
 
 PCG = "p { solver PCG; preconditioner DIC; }"
 
@@ -225,7 +225,7 @@ def test_the_dry_run_prints_a_patch_of_the_real_edit(make_case):
 
 
 def test_a_library_that_does_not_load_stops_enable(make_case, stock, tmp_path, monkeypatch):
-    broken = install.Installation(stock.openfoam, stock.toolchain, tmp_path / "broken")
+    broken = installation.Installation(stock.openfoam, stock.toolchain, tmp_path / "broken")
     broken.library.parent.mkdir(parents=True)
     # It loads lazily without complaint, and would crash the first solve.
     subprocess.run(
@@ -243,7 +243,7 @@ def test_a_library_that_does_not_load_stops_enable(make_case, stock, tmp_path, m
         env=stock.environment,
         check=True,
     )
-    monkeypatch.setattr(install, "ensure_installed", lambda: broken)
+    monkeypatch.setattr(installation, "ensure_installed", lambda: broken)
     refused(make_case(), "(?s)cannot load.*undefined symbol", check=True)
     broken.library.write_text("not a library")
     assert "libPCGBandit.so" in load_failure(broken.environment)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.standalone import build
+from tests.support.standalone import build
 
 pytestmark = pytest.mark.xdist_group("kernels")
 SANITIZED = ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]

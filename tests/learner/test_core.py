@@ -11,7 +11,7 @@ from benchmarks.replay.trace import synthetic
 from pcgbandit_server.bandits.algorithms import ALGORITHMS
 from pcgbandit_server.service import memory
 from pcgbandit_server.service.core import Core, Limits
-from pcgbandit_server.service.records import RECORD, Record
+from pcgbandit_server.store.records import RECORD, Record
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
 from pcgbandit_server.tuning.priors import Statistics
 

@@ -13,7 +13,7 @@ from pcgbandit_server.foam.fields import differences
 from pcgbandit_server.foam.parallel import decompose
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.solve import solve
-from pcgbandit_server.service.store import read_runs, store_folder
+from pcgbandit_server.store.runs import read_runs, store_folder
 from pcgbandit_server.tuning.catalogue import ASYMMETRIC_ARMS
 
 # Counted operations make the winner certain, and the server answers from the first step on.

@@ -4,14 +4,14 @@ import shutil
 
 import pytest
 
-from benchmarks import trials
 from pcgbandit_server.foam.editing import set_entries
-from pcgbandit_server.foam.home import locked
+from pcgbandit_server.foam.install.home import locked
 from pcgbandit_server.foam.parallel import decompose
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.process import execute
 from tests.plugin import probing
 from tests.plugin.jobs import Job, Server
+from tests.support import trials
 
 
 @pytest.fixture(scope="session")

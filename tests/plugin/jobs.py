@@ -9,10 +9,10 @@ from pathlib import Path
 import msgpack
 import zmq
 
-from benchmarks import trials
 from pcgbandit_server.foam.editing import set_entries
 from pcgbandit_server.foam.process import Outcome
 from pcgbandit_server.service.core import Core
+from tests.support import trials
 
 PATIENCE = 60
 

@@ -5,8 +5,8 @@ import subprocess
 from collections import defaultdict, namedtuple
 from pathlib import Path
 
-from benchmarks import trials
-from pcgbandit_server.foam.home import locked
+from pcgbandit_server.foam.install.home import locked
+from tests.support import trials
 
 SOURCE = Path(__file__).with_name("probe.C")
 Probed = namedtuple("Probed", "iterations initial final error")

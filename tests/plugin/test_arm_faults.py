@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from benchmarks import trials
 from pcgbandit_server.foam.editing import set_entries
-from pcgbandit_server.service.records import Status
+from pcgbandit_server.store.records import Status
+from tests.support import trials
 
 ENDINGS = {
     "nan": {Status.BREAKDOWN},

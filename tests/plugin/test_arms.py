@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from pcgbandit_server.service.records import Status
+from pcgbandit_server.store.records import Status
 from pcgbandit_server.tuning.catalogue import ASYMMETRIC_ARMS, PAPER_ARMS, SYMMETRIC_ARMS
 
 STOCK_PCG = "solver PCG; preconditioner DIC;"

@@ -7,7 +7,7 @@ import random
 import msgpack
 import pytest
 
-from pcgbandit_server.service.records import Status
+from pcgbandit_server.store.records import Status
 
 DEEP = b"\x91" * 100_000 + b"\x00"
 ODD = [None, True, -1, 2**63, 0.5, -1e300, math.nan, math.inf, "", "x" * 3000, b"\xff", [], {}]

@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from PyFoam.LogAnalysis.StandardLogAnalyzer import StandardLogAnalyzer
 
-from benchmarks import trials
 from pcgbandit_server import report
 from pcgbandit_server.foam.controls import end_after
 from pcgbandit_server.foam.editing import set_entries
 from pcgbandit_server.foam.process import execute
+from tests.support import trials
 
 
 def test_one_word_and_one_line_are_enough_and_nothing_is_left_behind(foam, tmp_path):

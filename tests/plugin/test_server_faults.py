@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import trials
 from pcgbandit_server import report
 from pcgbandit_server.foam.controls import end_after
-from pcgbandit_server.service.records import Status
-from pcgbandit_server.service.store import read_runs, store_folder
+from pcgbandit_server.store.records import Status
+from pcgbandit_server.store.runs import read_runs, store_folder
 from tests.plugin.jobs import ends
+from tests.support import trials
 
 
 def assert_unhurt(job, cause):

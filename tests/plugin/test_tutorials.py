@@ -5,13 +5,13 @@ from itertools import count
 
 import pytest
 
-from benchmarks import trials
 from pcgbandit_server.foam.editing import set_entries
 from pcgbandit_server.foam.fields import differences
 from pcgbandit_server.foam.parallel import decompose
 from pcgbandit_server.foam.prepare import prepare
-from pcgbandit_server.service.records import Status
+from pcgbandit_server.store.records import Status
 from pcgbandit_server.tuning.catalogue import ARMS
+from tests.support import trials
 
 TUTORIALS = trials.AWKWARD | {
     "ACMI": "incompressible/pimpleFoam/RAS/oscillatingInletACMI2D",

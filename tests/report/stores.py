@@ -5,8 +5,8 @@ import json
 from typer.testing import CliRunner
 
 from pcgbandit_server.cli.main import app
-from pcgbandit_server.service.records import RECORD, Record
-from pcgbandit_server.service.store import RunWriter, store_folder
+from pcgbandit_server.store.records import RECORD, Record
+from pcgbandit_server.store.runs import RunWriter, store_folder
 
 # Markup, a formula, a terminal escape, Rich markup, Matplotlib's mathtext and an accent.
 AWKWARD = '=1+1,"<img src=x onerror=alert(1)>\x1b[31m[/red]$\\frac$é'

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from pcgbandit_server.report.wording import duration
-from pcgbandit_server.service.records import RECORD, Status
+from pcgbandit_server.store.records import RECORD, Status
 from pcgbandit_server.tuning.catalogue import ARMS
 from tests.report.stores import AWKWARD, bandit, command, solve, stream, write_awkward, write_run
 

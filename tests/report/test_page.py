@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from pcgbandit_server import report
-from pcgbandit_server.service.records import Status
+from pcgbandit_server.store.records import Status
 from tests.report.stores import (
     AWKWARD,
     bandit,

@@ -2,7 +2,7 @@ import pytest
 
 from pcgbandit_server import report
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.service.records import FIRST_SETUP, Status
+from pcgbandit_server.store.records import FIRST_SETUP, Status
 from tests.report.stores import bandit, solve, stream, write_comparison, write_run
 
 

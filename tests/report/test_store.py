@@ -4,7 +4,7 @@ import pytest
 
 from pcgbandit_server import report
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.service.store import RunWriter, read_runs, store_folder
+from pcgbandit_server.store.runs import RunWriter, read_runs, store_folder
 from tests.report.stores import bandit, solve, write_run
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pcgbandit_server.foam.install import ensure_toolchain
+from pcgbandit_server.foam.install.installation import ensure_toolchain
 
 
 @pytest.fixture(scope="session")

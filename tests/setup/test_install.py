@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import install, plugin
-from pcgbandit_server.foam.home import home
+from pcgbandit_server.foam.install import installation, plugin
+from pcgbandit_server.foam.install.home import home
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.solve import solve
 
@@ -100,7 +100,7 @@ def users_conda(stock, tmp_path, monkeypatch):
 
 def test_the_users_own_openfoam_is_used_and_left_alone(users_conda, cavity, tmp_path):
     before = sorted(users_conda.glob("*/*"))
-    foam = install.ensure_toolchain()
+    foam = installation.ensure_toolchain()
     assert foam.openfoam.root == users_conda
     assert foam.folder.name.startswith("v2412-linux64GccDPInt32Opt")
     assert (tmp_path / "home/libraries/include/zmq.hpp").exists()

@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 from pcgbandit_server import BanditSolver, RelaxedSolver
 from pcgbandit_server.cli.main import app
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.service.store import read_runs, store_folder
 from pcgbandit_server.sparse.arms import ARMS, Shape
 from pcgbandit_server.sparse.grids import diffusion_matrix, laplacian
+from pcgbandit_server.store.runs import read_runs, store_folder
 
 
 def system(n=20, seed=0):

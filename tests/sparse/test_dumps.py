@@ -6,7 +6,7 @@ from pcgbandit_server import BanditSolver, read_systems
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.solve import solve
-from pcgbandit_server.service.store import read_runs, store_folder
+from pcgbandit_server.store.runs import read_runs, store_folder
 
 CAVITY = "incompressible/icoFoam/cavity/cavity"
 PERIODIC = "boxTurb32"

@@ -33,7 +33,7 @@ def load_failure(environment: Mapping[str, str]) -> str | None:
 
 def check_library() -> list[str]:
     """Install if need be, and fail unless the plugin loads. Returns advice about this shell."""
-    from pcgbandit_server.foam.install import ensure_installed
+    from pcgbandit_server.foam.install.installation import ensure_installed
 
     foam = ensure_installed()
     if failure := load_failure(foam.environment):

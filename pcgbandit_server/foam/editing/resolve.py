@@ -46,7 +46,7 @@ def resolve(files: CaseFiles, file: Path, skip: Collection[str] = ()) -> Diction
 
 @cache
 def _etc_file(name: str) -> str | None:
-    from pcgbandit_server.foam.openfoam import find_openfoam
+    from pcgbandit_server.foam.install.openfoam import find_openfoam
 
     foam = find_openfoam()
     command = [str(foam.root / "bin/foamEtcFile"), "--", name]

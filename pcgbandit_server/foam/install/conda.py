@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam.home import home, locked
+from pcgbandit_server.foam.install.home import home, locked
 
 COMPILER = ("gxx_linux-64=13", "make", "m4")
 LIBRARIES = ("cppzmq>=4.10", "msgpack-cxx>=6", "eigen>=3.4")

@@ -15,8 +15,8 @@ import msgpack
 import numpy as np
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.service.records import DTYPE, HEADER, MAGIC
-from pcgbandit_server.service.records import VERSION as FORMAT
+from pcgbandit_server.store.records import DTYPE, HEADER, MAGIC
+from pcgbandit_server.store.records import VERSION as FORMAT
 
 SOLVE = np.dtype(DTYPE)
 SOLVES_FILE = "solves.bin"

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from pcgbandit_server import report
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import install, toolchain
 from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.editing.loadable import load_failure
+from pcgbandit_server.foam.install import installation, toolchain
+from pcgbandit_server.foam.install.openfoam import find_openfoam
 from pcgbandit_server.foam.logs import end_of
-from pcgbandit_server.foam.openfoam import find_openfoam
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.recipes import Recipe
 from pcgbandit_server.foam.solve import solve
@@ -67,7 +67,7 @@ def examine() -> Iterator[Finding]:
         yield finding
 
 
-def _case(foam: install.Installation, folder: Path, ranks: int = 1) -> Path:
+def _case(foam: installation.Installation, folder: Path, ranks: int = 1) -> Path:
     header = "FoamFile {{ version 2.0; format ascii; class {}; object {}; }}\n"
     files = {
         name: header.format("volScalarField" if name == "0/T" else "dictionary", Path(name).name)
@@ -80,7 +80,7 @@ def _case(foam: install.Installation, folder: Path, ranks: int = 1) -> Path:
 
 
 def _checked_solves(folder: Path, ranks: int) -> int:
-    foam = install.ensure_installed()
+    foam = installation.ensure_installed()
     case = _case(foam, folder, ranks)
     alone = {"PCGBANDIT_SERVER": "none", "PCGBANDIT_AUDIT": "PCGBandit"}
     solve(foam, case, alone, limit=LIMIT_SECONDS)
@@ -105,7 +105,7 @@ def _openfoam(_: Path) -> str:
 
 
 def _compiler(folder: Path) -> str:
-    chain = install.ensure_toolchain().toolchain
+    chain = installation.ensure_toolchain().toolchain
     if (probe := toolchain.probe(chain, folder)).returncode:
         raise UserError(f"{chain.compiler} fails on a small program:\n{probe.stderr[-2000:]}")
     hypre = ", hypre" * ("-DPCGBANDIT_HYPRE" in chain.cxxflags)
@@ -113,7 +113,7 @@ def _compiler(folder: Path) -> str:
 
 
 def _library(folder: Path) -> str:
-    foam = install.ensure_installed()
+    foam = installation.ensure_installed()
     if failure := load_failure(foam.environment):
         raise UserError(f"OpenFOAM cannot load {foam.library}:\n{failure}")
     return f"{_checked_solves(folder, 1)} solves met their tolerance with {foam.library}"
@@ -127,7 +127,7 @@ def _server(folder: Path) -> str:
     address = os.environ.get("PCGBANDIT_SERVER")
     if address == "none":
         return "switched off by PCGBANDIT_SERVER=none, so runs will not learn"
-    foam = install.ensure_installed()
+    foam = installation.ensure_installed()
     outcome = solve(foam, _case(foam, folder), limit=LIMIT_SECONDS)
     if not any(bandit.learning for bandit in report.load(folder).bandits):
         said = [line for line in end_of(outcome.log).splitlines() if "server" in line]

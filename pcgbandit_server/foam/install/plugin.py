@@ -11,10 +11,10 @@ from pathlib import Path
 
 from pcgbandit_server.bundled_files import bundled
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam.home import locked
+from pcgbandit_server.foam.install.home import locked
+from pcgbandit_server.foam.install.openfoam import OpenFOAM
+from pcgbandit_server.foam.install.toolchain import Toolchain
 from pcgbandit_server.foam.logs import tail
-from pcgbandit_server.foam.openfoam import OpenFOAM
-from pcgbandit_server.foam.toolchain import Toolchain
 from pcgbandit_server.tuning.catalogue import plugin_table
 
 LIBRARY = "libPCGBandit.so"

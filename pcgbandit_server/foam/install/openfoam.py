@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import conda
-from pcgbandit_server.foam.home import home
+from pcgbandit_server.foam.install import conda
+from pcgbandit_server.foam.install.home import home
 
 VERSION = "2412"
 PROVISIONED = f"openfoam-{VERSION}"

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pcgbandit_server.bundled_files import bundled
-from pcgbandit_server.foam.install import ensure_toolchain
+from pcgbandit_server.foam.install.installation import ensure_toolchain
 
 
 def build(main: Path, folder: Path, flags: list[str]) -> Path:

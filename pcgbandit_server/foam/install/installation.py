@@ -8,10 +8,10 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pcgbandit_server.foam import plugin
-from pcgbandit_server.foam.home import home, locked
-from pcgbandit_server.foam.openfoam import OpenFOAM, find_openfoam
-from pcgbandit_server.foam.toolchain import Toolchain, find_toolchain
+from pcgbandit_server.foam.install import plugin
+from pcgbandit_server.foam.install.home import home, locked
+from pcgbandit_server.foam.install.openfoam import OpenFOAM, find_openfoam
+from pcgbandit_server.foam.install.toolchain import Toolchain, find_toolchain
 
 LAYOUT = 1  # Of a build folder. It is part of the folder's name.
 

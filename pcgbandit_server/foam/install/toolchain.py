@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import conda
-from pcgbandit_server.foam.openfoam import OpenFOAM
+from pcgbandit_server.foam.install import conda
+from pcgbandit_server.foam.install.openfoam import OpenFOAM
 
 PROBE = """
 #include <Eigen/Core>

@@ -1,0 +1,1 @@
+"""Finding or providing an OpenFOAM, and building the plugin for it."""

@@ -1,0 +1,1 @@
+"""What is kept on disk: solve records, runs, state, and the one atomic write."""
