@@ -18,10 +18,10 @@ from statistics import quantiles
 
 import zmq
 
-from benchmarks.replay.plugin import SimulatedPlugin
-from benchmarks.replay.trace import Trace, synthetic
 from pcgbandit_server.service.keys import admit
 from pcgbandit_server.tuning.catalogue import OWN, SYMMETRIC_ARMS
+from tests.support.simulated_plugin import SimulatedPlugin
+from tests.support.trace import Trace, synthetic
 
 STEPS = 1000  # of a job; then a new job takes its place
 STEPS_PER_REPORT = 2

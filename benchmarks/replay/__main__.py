@@ -21,11 +21,11 @@ from pcgbandit_server.bandits.algorithms import ALGORITHMS
 from pcgbandit_server.tuning.budgeted import BudgetedLearner
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
 from pcgbandit_server.tuning.settings import Settings
+from tests.support.simulated_plugin import replay
+from tests.support.trace import Trace
 
 from .changes import solves_to_lead
-from .plugin import replay
 from .recorded import load_trace
-from .trace import Trace
 
 PLAIN = {name: {"banditAlgorithm": name} for name in ALGORITHMS} | {
     "TsallisINF, IW": {"lossEstimator": "IW"},

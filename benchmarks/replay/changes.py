@@ -3,8 +3,8 @@
 from dataclasses import replace
 from math import inf
 
-from .plugin import replay
-from .trace import Trace
+from tests.support.simulated_plugin import replay
+from tests.support.trace import Trace
 
 
 def altered(trace: Trace, factors: dict[str, float]) -> Trace:

@@ -8,8 +8,7 @@ from pcgbandit_server.store.records import FIRST_SETUP, Status
 from pcgbandit_server.store.runs import read_runs
 from pcgbandit_server.tuning.catalogue import ARMS
 from pcgbandit_server.tuning.priors import Statistics
-
-from .trace import Trace
+from tests.support.trace import Trace
 
 UNSEEN = 10.0  # times the reference, for an arm that did not run or did not work
 

@@ -20,6 +20,7 @@ PLAIN_SPACING = 0.04  # the plain learner has no other reports, and learns from 
 LONGEST_INTERVAL = 10.0  # seconds by the clock
 SAVE_SPACING, SAVE_SECONDS = 2.0, 30.0  # of solving between saves under one leader
 ALARM = 1.25  # times a step's recent cost
+MAX_NOTES = 100  # the plugin refuses a reply with more
 
 
 class Undeclared(Exception):
@@ -48,7 +49,9 @@ class Job:
         self.warm_start: Memory = {}
 
     def _note(self, text: str) -> None:
-        self.reply.setdefault("notes", []).append(text)
+        notes = self.reply.setdefault("notes", [])
+        if len(notes) < MAX_NOTES:
+            notes.append(text)
 
     def _opened(self, stored: bytes | None, own: bool) -> Memory:
         try:

@@ -9,11 +9,11 @@ import msgpack
 
 from ..store.records import FIELDS, OFFSETS, RECORD, Status
 from ..tuning.keywords import KEYWORDS
+from .limits import MAX_STREAMS
 
 PROTOCOL = 1
 MAX_MESSAGE = 4 << 20
 MAX_NAME = 200  # bytes
-MAX_STREAMS = 1024
 MAX_ARMS = 4096
 MAX_SOLVES = 16_384
 MAX_VALUES = 150_000  # in all of its lists and maps

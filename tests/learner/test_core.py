@@ -6,14 +6,16 @@ import random
 import msgpack
 import pytest
 
-from benchmarks.replay.plugin import SimulatedPlugin, replay
-from benchmarks.replay.trace import synthetic
 from pcgbandit_server.bandits.algorithms import ALGORITHMS
 from pcgbandit_server.service import memory
 from pcgbandit_server.service.core import Core, Limits
+from pcgbandit_server.service.limits import MAX_STREAMS
+from pcgbandit_server.service.messages import MAX_MESSAGE
 from pcgbandit_server.store.records import RECORD, Record
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
 from pcgbandit_server.tuning.priors import Statistics
+from tests.support.simulated_plugin import SimulatedPlugin, replay
+from tests.support.trace import synthetic
 
 BUILTIN = FAST_ARMS[0].name
 CONTROLS = {"arms": [BUILTIN, "own", "DIC"]}
@@ -175,6 +177,20 @@ def test_limits_on_jobs_idleness_groups_bandits_and_arms():
     report = first_report()
     report["streams"][1]["field"] = "T"
     assert "at most 1 bandits" in ask(core, report)["error"] and len(core.jobs) == 1
+
+
+def test_a_job_may_have_as_many_fields_as_the_plugin_takes_and_resume_them():
+    def report(**hello):
+        report = first_report({}, **hello)
+        stream, fields = report["streams"][0], range(MAX_STREAMS)
+        report["streams"] = [stream | {"id": i, "key": f"f{i}", "field": f"f{i}x"} for i in fields]
+        report["statistics"] = [report["statistics"][0] | {"stream": i} for i in fields]
+        return report
+
+    first = ask(Core(), report())
+    reply = ask(Core(), report(state=first["save"]["learner"]))
+    assert len(reply["plans"]) == MAX_STREAMS and "damaged" not in reply
+    assert len(reply["notes"]) <= 100 and len(msgpack.packb(reply)) < MAX_MESSAGE
 
 
 STRETCH = {"stream": 0, "arm": 0, "steps": 900, "setup": 0.0, "seconds": 0.3}

@@ -7,12 +7,12 @@ from statistics import mean
 
 import pytest
 
-from benchmarks.replay.plugin import replay
-from benchmarks.replay.trace import synthetic
 from pcgbandit_server.tuning.budgeted import BudgetedLearner
 from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS, SYMMETRIC_ARMS
 from pcgbandit_server.tuning.learner import Candidate, Outcome, projected_cost
 from pcgbandit_server.tuning.priors import Statistics, candidates
+from tests.support.simulated_plugin import replay
+from tests.support.trace import synthetic
 
 EVERY_ARM = [*(arm.name for arm in SYMMETRIC_ARMS), "own"]
 BUILTIN = FAST_ARMS[0].name

@@ -9,9 +9,9 @@ import msgpack
 import pytest
 import zmq
 
-from benchmarks.replay.plugin import SimulatedPlugin
-from benchmarks.replay.trace import synthetic
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
+from tests.support.simulated_plugin import SimulatedPlugin
+from tests.support.trace import synthetic
 
 
 @pytest.mark.parametrize("end", ["input closes", "terminated"])

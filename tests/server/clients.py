@@ -2,11 +2,11 @@
 
 import msgpack
 
-from benchmarks.replay.plugin import SimulatedPlugin
-from benchmarks.replay.trace import synthetic
 from benchmarks.shared_server import connect
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
 from pcgbandit_server.tuning.priors import Statistics
+from tests.support.simulated_plugin import SimulatedPlugin
+from tests.support.trace import synthetic
 
 BUILTIN, BEST = FAST_ARMS[0].name, "own"
 COSTS = {BUILTIN: 1.0, BEST: 0.5, "DIC": 3.0}
