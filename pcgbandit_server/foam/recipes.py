@@ -14,6 +14,7 @@ from pcgbandit_server.foam import layout
 from pcgbandit_server.foam.install.installation import Installation
 
 FORMAT = 1
+NEAR_NAME = 0.75  # difflib's ratio: about one letter in four may differ in a misspelling.
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def find_folder(source: str | Path, tutorials: Path | None) -> Path:
     folder = next((each for each in candidates if source and each.is_dir()), None)
     if folder is None:
         known = bundled_recipes()
-        nearest = difflib.get_close_matches(str(source), known, 1, 0.5)
+        nearest = difflib.get_close_matches(str(source), known, 1, NEAR_NAME)
         raise UserError(
             f"{str(source)!r} is not a bundled case, a folder or an installed tutorial."
             + "".join(f" Did you mean {name}?" for name in nearest)

@@ -32,7 +32,18 @@ def sources(root: Path | None = None) -> dict[str, bytes]:
         and not file.name.startswith(".")
     }
     files |= {name: (root / name).read_bytes() for name in ("Make/files", "Make/options")}
-    return files | {"generated/table.inc": (",".join(map(str, plugin_table())) + "\n").encode()}
+    interpreter = "".join(f"\\{byte:03o}" for byte in os.fsencode(_interpreter()))
+    return files | {
+        "generated/table.inc": (",".join(map(str, plugin_table())) + "\n").encode(),
+        "generated/python.inc": f'"{interpreter}"\n'.encode(),
+    }
+
+
+def _interpreter() -> Path:
+    """This Python, under the same name however it was started, so that no rebuild follows."""
+    running = Path(sys.executable)
+    versioned = running.parent.resolve() / f"python3.{sys.version_info.minor}"
+    return versioned if versioned.exists() else running
 
 
 def build(
