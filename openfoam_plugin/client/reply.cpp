@@ -15,19 +15,28 @@ std::vector<Node> listAt(const Node& map, const char* key, std::size_t most) {
 
 // It goes into the case's records, so only what is known and sound is copied.
 Packed checkedBandit(const Node& node, std::size_t streams) {
-    std::vector<Packed> ids, arms, probabilities;
+    std::vector<Packed> ids, arms;
     for (const Node& id : listAt(node, "streams", maxStreams))
         ids.emplace_back(id.integer(0, long(streams) - 1));
     for (const Node& arm : listAt(node, "arms", maxArms)) arms.emplace_back(arm.text());
-    for (const Node& p : listAt(node, "probabilities", maxArms))
-        probabilities.emplace_back(p.number(0, 1.001));
-    if (arms.size() != probabilities.size())
-        throw Invalid("a distribution does not match its arms");
-    return Packed::map({{"name", node["name"].text(3 * wire::maxName)},
-                        {"streams", ids},
-                        {"leader", node["leader"].text()},
-                        {"arms", arms},
-                        {"probabilities", probabilities}});
+    wire::Items items = {{"name", node["name"].text(3 * wire::maxName)},
+                         {"streams", ids},
+                         {"leader", node["leader"].text()},
+                         {"arms", arms}};
+    const auto copyByArm = [&](const char* key, auto read) {
+        std::vector<Packed> values;
+        for (const Node& value : listAt(node, key, maxArms)) values.emplace_back(read(value));
+        if (values.size() != arms.size())
+            throw Invalid(std::string("'") + key + "' does not match its arms");
+        items.emplace_back(key, values);
+    };
+    copyByArm("probabilities", [](const Node& p) { return p.number(0, 1.001); });
+    for (const char* key : {"costs", "deviations"}) {
+        if (node.find(key)) copyByArm(key, [](const Node& x) { return x.number(0, 1e30); });
+    }
+    if (node.find("reasons")) copyByArm("reasons", [](const Node& why) { return why.text(); });
+    if (const auto remark = node.find("remark")) items.emplace_back("remark", remark->text(2000));
+    return Packed::map(items);
 }
 
 }  // namespace

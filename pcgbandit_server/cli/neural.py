@@ -95,10 +95,13 @@ def solve(
     maxiter: Annotated[int, Option(min=1)] = 1000,
 ) -> None:
     """Solve A x = b from zero. Nothing is written unless it converges."""
+    import io
+
     import numpy as np
 
-    from pcgbandit_server.sparse.files import read_array, replace_file
+    from pcgbandit_server.sparse.files import read_array
     from pcgbandit_server.sparse.neural.model import Model
+    from pcgbandit_server.store.files import write_whole
 
     if output.resolve() in (model.resolve(), matrix.resolve(), rhs.resolve()):
         raise UserError(f"{output} is one of the inputs. Choose another --output.")
@@ -112,6 +115,6 @@ def solve(
             f"Not converged ({outcome.status}): {result}. Check that A is definite and like the "
             f"model's {trained.recipe.problem} problem, or raise --rtol or --maxiter."
         )
-    with replace_file(output) as file:
-        np.save(file, x)
+    np.save(content := io.BytesIO(), x)
+    write_whole(output, content.getvalue())
     print(f"Converged: {result}. Wrote {output}.")

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from pcgbandit_server.errors import UserError
+from pcgbandit_server.store.files import check_format, damaged
 from pcgbandit_server.store.records import FIRST_SETUP, Status
-from pcgbandit_server.store.runs import check_format, damaged, store_folder
+from pcgbandit_server.store.runs import store_folder
 
 from .results import Arm, Comparison, Saving, Stream
 

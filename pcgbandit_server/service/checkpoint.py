@@ -1,15 +1,16 @@
 """Keeps what a shared server's groups have learned in a file, through restarts and kills."""
 
-import fcntl
 import itertools
 import logging
-import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+import filelock
+
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.service.core import Core
+from pcgbandit_server.store.files import write_whole
 
 SAVE_SECONDS = 1.0
 SAVE_SHARE = 0.01  # of the server's time at most, since no report is answered during an export
@@ -24,9 +25,9 @@ class Checkpoint:
         self.core, self.file = core, folder / "groups.msgpack"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.lock = (folder / "lock").open("w")
-            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self.lock = filelock.FileLock(folder / "lock")
+            self.lock.acquire(blocking=False)
+        except filelock.Timeout:
             raise UserError(
                 f"Another server keeps its state in {folder}. "
                 "Use that server, or give this one its own --state."
@@ -62,24 +63,14 @@ class Checkpoint:
         self.writer.shutdown()
         if self.core.changes != self.saved:
             self._write(self.core.export(), self.core.changes)
-        self.lock.close()
+        self.lock.release()
 
     def _write(self, content: bytes, changes: int) -> None:
-        staged = self.file.with_suffix(".new")
         try:
-            with staged.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            staged.replace(self.file)
-        except OSError as error:
+            write_whole(self.file, content)
+        except UserError as error:
             if not self.failing:
-                log.warning(
-                    "Cannot save %s: %s. Jobs are still served, and the last save is intact. "
-                    "Check that folder's free space and permissions.",
-                    self.file,
-                    error.strerror,
-                )
+                log.warning("%s Jobs are still served, and the last save is intact.", error)
             self.failing = True
             return
         if self.failing:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import zmq
+from zmq.utils.z85 import Z85CHARS
 
 from pcgbandit_server.errors import UserError
+from pcgbandit_server.store.files import write_whole
 
 FORMAT = 1
 SERVER_FILE = "server.key"
 MAX_BYTES = 1 << 20
-_KEY = r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}"  # Z85
+_KEY = f"[{re.escape(Z85CHARS.decode())}]{{40}}"
 _NAME = r"\w[\w.@-]{0,63}"
 _LINE = re.compile(rf"format \d+|secret {_KEY}|client {_KEY} {_NAME}")
 
@@ -72,9 +74,8 @@ def admit(folder: Path, name: str) -> Path | None:
     server = zmq.curve_public(keys.secret.encode()).decode()
     public, secret = (key.decode() for key in zmq.curve_keypair())
     _create(client, f"server {server}\npublic {public}\nsecret {secret}\n")
-    unended = not file.read_bytes().endswith(b"\n")
-    with file.open("a", encoding="utf-8") as stream:
-        stream.write("\n" * unended + f"client {public} {name}\n")
+    lines = [*file.read_bytes().splitlines(), f"client {public} {name}\n".encode()]
+    write_whole(file.resolve(), b"\n".join(lines))
     return client
 
 

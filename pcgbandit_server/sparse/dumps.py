@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.store.runs import check_format, store_folder
+from pcgbandit_server.store.files import check_format
+from pcgbandit_server.store.runs import store_folder
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,14 @@
-"""Reading users' arrays, and writing files safely."""
+"""Reading users' arrays."""
 
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import scipy.io
 import scipy.sparse as sp
 
 from pcgbandit_server.errors import UserError
-
-
-@contextmanager
-def replace_file(path: Path) -> Iterator[BinaryIO]:
-    """An interruption leaves the old file whole."""
-    partial = path.with_name(path.name + ".partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise UserError(f"Cannot write {path} ({error.strerror}). Choose another path.") from error
 
 
 def read_array(path: Path) -> Any:

@@ -3,20 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-import msgpack
-
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.report.results import SCIPY_APPLICATION
 from pcgbandit_server.service import memory
 from pcgbandit_server.sparse.arms import Arm
-from pcgbandit_server.sparse.files import replace_file
 from pcgbandit_server.sparse.setups import Attempt
 from pcgbandit_server.sparse.stream import Stream
-from pcgbandit_server.store.records import RECORD, VERSION, Status
-from pcgbandit_server.store.runs import RunWriter, check_format, store_folder
+from pcgbandit_server.store.records import FIRST_SETUP, REBUILT_SETUP, RECORD, Status
+from pcgbandit_server.store.runs import RunWriter, store_folder
+from pcgbandit_server.store.state import read_learner, state_file, write_learner
 from pcgbandit_server.tuning.learner import Block
 
-STATE_FILE = "state.msgpack"
 MAX_RECORDS = 2**20  # Between two saves; later solves are learned from, but not recorded
 BATCH = 16
 SNAPSHOT_GROWTH = 1.05
@@ -63,12 +60,13 @@ class Journal:
         norms, status = played.outcome.norms, STATUSES[played.outcome.status]
         if played.error:
             status = Status.MEMORY if isinstance(played.error, MemoryError) else Status.REFUSED
+        flags = FIRST_SETUP if played.first else REBUILT_SETUP if played.setup else 0
         unit = norms[0] or 1  # Single precision holds relative residuals, whatever the units
         self.records += RECORD.pack(
             *(step, step % 2**31, stream.number, self.numbers[block.arm]),
             *(block.ticket, block.probability),
             *[min(1e38, value / unit) for value in (norms[0], target, norms[-1], final)],
-            *(len(norms) - 1, played.setup, played.solve, seconds, overhead, status, 0, 0),
+            *(len(norms) - 1, played.setup, played.solve, seconds, overhead, status, flags, 0),
         )
         due, leader = self._due.get(stream.name, (0, ""))
         if step >= due or leader != stream.learner.leader:
@@ -82,8 +80,7 @@ class Journal:
         self._due[stream.name] = (SNAPSHOT_GROWTH * self.step + 5, leader)
 
     def save(self, folder: Path, streams: dict[str, Stream]) -> None:
-        state = store_folder(folder) / STATE_FILE
-        if state.exists():
+        if state_file(folder).exists():
             read_state(folder)  # Refuses to replace an OpenFOAM case's
         self._flush()
         learned = {name: saved for name, s in streams.items() if (saved := s.export())}
@@ -112,20 +109,17 @@ class Journal:
         self.records, self.snapshots = bytearray(), []
 
         content = {"application": SCIPY_APPLICATION, "step": self.step, "streams": learned}
-        with replace_file(state) as file:
-            msgpack.pack({"format": VERSION, "choices": {}, "learner": memory.pack(content)}, file)
+        write_learner(folder, memory.pack(content))
 
 
 def read_state(folder: Path) -> dict[str, Any]:
-    path = store_folder(folder) / STATE_FILE
     try:
-        state = msgpack.unpackb(path.read_bytes())
-        check_format(state["format"], path)
-        content = memory.opened(state["learner"])
+        content = memory.opened(read_learner(folder))
         if content.get("application") != SCIPY_APPLICATION:
             raise ValueError("another program wrote it")
         return content
-    except (OSError, ValueError, KeyError, TypeError, msgpack.UnpackException) as error:
+    except (OSError, ValueError) as error:
         raise UserError(
-            f"{path} is not a saved BanditSolver ({error}). Name another folder, or move it away."
+            f"{state_file(folder)} is not a saved BanditSolver ({error}). "
+            "Name another folder, or move it away."
         ) from error

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 MAGIC = b"PCGBSOLV"
-VERSION = 1
+VERSION = 2  # of all the files of a run
 HEADER = struct.Struct("<8sII")  # magic, version, record size
 
 
@@ -43,6 +43,9 @@ OFFSETS = {
 
 FIRST_SETUP = 1  # flag: the set-up was a first one, not a rebuild
 HISTORY_FILLING = 2  # flag: the first guess's history was still filling
+COPIED_SETUP = 4  # flag: the set-up was copied from another field
+REBUILT_SETUP = 8  # flag: it was rebuilt by the reuse rule, or after a stall
+TOPOLOGY_SETUP = 16  # flag: it was built because the mesh's topology changed
 
 
 class Status(IntEnum):

@@ -15,6 +15,7 @@ import msgpack
 import numpy as np
 
 from pcgbandit_server.errors import UserError
+from pcgbandit_server.store.files import check_format, damaged
 from pcgbandit_server.store.records import DTYPE, HEADER, MAGIC
 from pcgbandit_server.store.records import VERSION as FORMAT
 
@@ -56,21 +57,6 @@ def run_folders(store: Path) -> dict[int, Path]:
     return dict(sorted((int(match[1]), path) for match, path in matches if match and path.is_dir()))
 
 
-def check_format(version: object, path: Path) -> None:
-    """Refuse a file of another format, rather than guess at its meaning."""
-    if isinstance(version, int) and version > FORMAT:
-        raise UserError(
-            f"{path} has format {version}, and this PCGBandit reads format {FORMAT}. "
-            "Upgrade the pcgbandit package to open it."
-        )
-    if version != FORMAT:
-        raise damaged(path, "it states no known format")
-
-
-def damaged(path: Path, cause: str) -> UserError:
-    return UserError(f"{path} is damaged: {cause}. Move it away to see the rest of the results.")
-
-
 def read_runs(case: str | os.PathLike[str]) -> list[Run]:
     return [read_run(folder) for folder in run_folders(store_folder(case)).values()]
 
@@ -94,7 +80,7 @@ def _read_solves(folder: Path) -> np.ndarray:
     magic, version, size = HEADER.unpack_from(data)
     if magic != MAGIC:
         raise damaged(folder, f"{SOLVES_FILE} does not start with {MAGIC.decode()}")
-    check_format(version, folder)
+    check_format(version, folder, FORMAT)
     if size != SOLVE.itemsize:
         raise damaged(folder, f"its records have {size} bytes instead of {SOLVE.itemsize}")
     return np.frombuffer(data, SOLVE, (len(data) - HEADER.size) // size, HEADER.size)
@@ -113,7 +99,7 @@ def _read_events(folder: Path) -> list[dict[str, Any]]:
                 if not isinstance(event, dict):
                     raise ValueError("not a map")
                 if not events:
-                    check_format(event.get("format"), folder)
+                    check_format(event.get("format"), folder, FORMAT)
                 events.append(event)
         except (ValueError, msgpack.UnpackException) as error:
             raise damaged(folder, f"item {len(events) + 1} of {EVENTS_FILE} is no event") from error

@@ -42,8 +42,8 @@ def test_a_job_killed_at_any_byte_shows_the_solves_it_had_stored(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("solves.bin", b"PCGBSOLV\2\0\0\0\x50\0\0\0", "format 2.*Upgrade"),
-        ("events.msgpack", msgpack.packb({"format": 2}) + b"\xc1", "format 2.*Upgrade"),
+        ("solves.bin", b"PCGBSOLV\3\0\0\0\x50\0\0\0", "format 3.*Upgrade"),
+        ("events.msgpack", msgpack.packb({"format": 3}) + b"\xc1", "format 3.*Upgrade"),
         ("solves.bin", b"something else entirely", "damaged.*PCGBSOLV.*Move it away"),
         ("solves.bin", b"PCGBSOLV\1\0\0\0\x20\0\0\0", "damaged.*32 bytes"),
         ("solves.bin", b"PCGBSOLV\1\0\0\0\x40\0\0\0" + b"\xff" * 64, "impossible values"),

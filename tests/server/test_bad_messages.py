@@ -123,4 +123,4 @@ def test_a_name_is_never_a_path(serve, folder):
         assert Client(address, seed=seed, group=group).run(500) == BEST
     server.terminate()
     assert server.wait(20) == 0
-    assert {path.name for path in folder.rglob("*")} == {"state", "lock", "groups.msgpack"}
+    assert {path.name for path in folder.rglob("*")} - {"lock"} == {"state", "groups.msgpack"}

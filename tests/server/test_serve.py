@@ -1,5 +1,6 @@
 """`pcgbandit serve`: separate jobs, groups, and state that outlives the process."""
 
+import resource
 import signal
 import stat
 import time
@@ -11,6 +12,7 @@ from benchmarks.shared_server import Slot, connect, default_trace, load, serving
 from pcgbandit_server.service import checkpoint
 from pcgbandit_server.service.checkpoint import Checkpoint
 from pcgbandit_server.service.core import Core
+from pcgbandit_server.store.files import write_whole
 from tests.server.clients import BEST, BUILTIN, Client
 
 
@@ -84,17 +86,26 @@ def test_a_full_disk_keeps_the_last_save_and_is_tried_again(folder, caplog, monk
         store.save_if_due()
         store.writing.result()
 
+    def write_past_a_limit(path, content):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+        try:
+            write_whole(path, content)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
     monkeypatch.setattr(checkpoint, "SAVE_SECONDS", 0)
     monkeypatch.setattr(checkpoint, "SAVE_SHARE", float("inf"))
     core = Core()
     store = Checkpoint(folder, core)
     change_and_save()
     intact = store.file.read_bytes()
-    (folder / "groups.new").symlink_to("/dev/full")
-    change_and_save()
-    change_and_save()
-    assert store.file.read_bytes() == intact and caplog.text.count("No space left") == 1
-    (folder / "groups.new").unlink()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with monkeypatch.context() as patch:  # Only the writer meets the limit, not pytest's own files.
+        patch.setattr(checkpoint, "write_whole", write_past_a_limit)
+        change_and_save()
+        change_and_save()
+    assert store.file.read_bytes() == intact and caplog.text.count("File too large") == 1
+    assert {path.name for path in folder.iterdir()} == {"lock", "groups.msgpack"}
     store.close()
     assert store.file.read_bytes() == core.export() != intact
 

@@ -1,5 +1,6 @@
 """A trained operator: its file, and its use as a preconditioner. This needs no JAX."""
 
+import io
 import json
 import math
 import zipfile
@@ -14,8 +15,8 @@ from scipy.sparse.linalg import LinearOperator
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.sparse import checks
 from pcgbandit_server.sparse.fcg import Outcome, Preconditioner, flexible_cg, norm
-from pcgbandit_server.sparse.files import replace_file
 from pcgbandit_server.sparse.neural import network
+from pcgbandit_server.store.files import write_whole
 
 FORMAT = "pcgbandit-fcg-no-1"
 MAX_BYTES = 2**20
@@ -77,8 +78,8 @@ class Model:
 
     def save(self, path: str | Path, **extra: Any) -> None:
         header = {"format": FORMAT, "recipe": asdict(self.recipe), "steps": self.steps_done}
-        with replace_file(Path(path)) as file:
-            np.savez(file, header=json.dumps(header), **self.weights, **extra)
+        np.savez(content := io.BytesIO(), header=json.dumps(header), **self.weights, **extra)
+        write_whole(Path(path), content.getvalue())
 
     @classmethod
     def load(cls, path: str | Path) -> "Model":
