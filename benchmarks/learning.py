@@ -24,12 +24,12 @@ import numpy as np
 
 import pcgbandit_server
 from pcgbandit_server.foam.audit import read_audit
-from pcgbandit_server.foam.controls import end_after
 from pcgbandit_server.foam.editing import enable, set_entries
 from pcgbandit_server.foam.install import plugin
 from pcgbandit_server.foam.install.home import home
 from pcgbandit_server.foam.install.installation import Installation, ensure_installed
 from pcgbandit_server.foam.prepare import prepare
+from pcgbandit_server.foam.running.case import Case
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.store.runs import read_runs, store_folder
 from pcgbandit_server.tuning.catalogue import ARMS, SYMMETRIC_ARMS
@@ -55,7 +55,7 @@ def shadow_library(foam: Installation) -> Path:
 def pilot(foam: Installation, case: Path) -> Statistics:
     """One step, to screen the arms: a pinned Cholesky in three dimensions can take hours."""
     enable(case)
-    end_after(case, 1)
+    Case(case).end_after(1)
     solve(foam, case)
     found = next(
         event["statistics"][0] for event in read_runs(case)[0].events if "statistics" in event

@@ -20,14 +20,16 @@ from pathlib import Path
 import numpy as np
 
 from pcgbandit_server import report
-from pcgbandit_server.foam import controls, parallel
 from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.install.installation import Installation, ensure_installed
 from pcgbandit_server.foam.prepare import prepare
-from pcgbandit_server.foam.progress import Progress, Tick
+from pcgbandit_server.foam.running import parallel
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.progress import Progress, Tick
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.store.runs import read_runs
 from tests.support import trials
+from tests.support.yielding import yielding
 
 PUBLISHED = ["boxTurb32", "pitzDaily", "interStefanProblem", "porousDamBreak"]
 SMOOTHER = "DICGaussSeidel"
@@ -206,7 +208,7 @@ def main() -> None:
     parser.add_argument("--html", type=Path, help="performance profiles and break-even curves")
     options = parser.parse_args()
 
-    foam, summaries, curves, cut_off = ensure_installed(), {}, {}, []
+    foam, summaries, curves, cut_off = yielding(ensure_installed()), {}, {}, []
     for case in options.cases:
         name, _, steps = case.partition(":")
         print(case)
@@ -215,7 +217,7 @@ def main() -> None:
             if not kept.exists():
                 prepare(foam, name, kept, enabled=False)
             meshed = Path(shutil.copytree(kept, Path(scratch, "meshed"), symlinks=True))
-            controls.set_end(meshed, options.end_time, int(steps) if steps else None)
+            Case(meshed).set_end(options.end_time, int(steps) if steps else None)
             if options.ranks > 1:
                 parallel.decompose(foam, meshed, options.ranks, None)
             results = race(foam, meshed, options)

@@ -20,13 +20,14 @@ from pathlib import Path
 from typing import Any
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import layout
 from pcgbandit_server.foam.editing import set_entries
 from pcgbandit_server.foam.install.installation import Installation, ensure_installed
-from pcgbandit_server.foam.logs import tail
 from pcgbandit_server.foam.prepare import prepare
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.logs import tail
 from pcgbandit_server.store.records import Status
 from tests.support import trials
+from tests.support.yielding import yielding
 
 VARIANTS = {"default": {}, "random": {"deterministic": "yes", "randomUniform": "yes"}}
 PASSED, ONLY_WE, STOCK_TOO = "passed", "only we fail", "stock fails too"
@@ -59,7 +60,7 @@ def judge(foam: Installation, name: str, folder: Path, options: argparse.Namespa
             limit=options.mesh_seconds,
         )
         set_entries(meshed / "system/controlDict", {"writeFormat": "binary", "functions": None})
-        if not shutil.which(layout.application(meshed), path=foam.environment["PATH"]):
+        if not shutil.which(Case(meshed).application, path=foam.environment["PATH"]):
             return {"verdict": "solver not installed"}
         if not trials.iterative_entries(meshed):
             return {"verdict": "no iterative solver"}
@@ -112,7 +113,7 @@ def main() -> None:
     parser.add_argument("--again", nargs="*", default=[], help="verdicts to try again")
     options = parser.parse_args()
 
-    foam, deadline = ensure_installed(), time.monotonic() + 60 * options.minutes
+    foam, deadline = yielding(ensure_installed()), time.monotonic() + 60 * options.minutes
     results = json.loads(options.results.read_text()) if options.results.exists() else {}
     names = [name for name in tutorials(foam) if re.search(options.only, name)]
     lock = threading.Lock()

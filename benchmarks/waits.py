@@ -24,10 +24,10 @@ import scipy.sparse as sp
 import pcgbandit_server
 from benchmarks.shared_server import Slot, connect, default_trace, serving
 from pcgbandit_server.foam import editing
-from pcgbandit_server.foam.copying import copy_case
 from pcgbandit_server.foam.install import plugin
 from pcgbandit_server.foam.install.installation import ensure_installed
 from pcgbandit_server.foam.prepare import prepare
+from pcgbandit_server.foam.running.copying import copy_case
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.sparse.grids import laplacian
 from pcgbandit_server.store.records import Status

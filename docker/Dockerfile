@@ -37,9 +37,5 @@ FROM openfoam AS plugin
 COPY --from=parts /parts/plugin /opt/pcgbandit/parts/plugin
 RUN python /opt/pcgbandit/parts/plugin
 
-# Other users cannot write in PCGBANDIT_HOME, so the helper for parallel runs is built here too.
 FROM plugin
 COPY --from=parts /parts/package /
-RUN python -c "from pcgbandit_server.foam import parallel; \
-from pcgbandit_server.foam.install import installation; \
-parallel.mpi_environment(installation.ensure_installed())"

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from pcgbandit_server.foam.install.installation import ensure_installed
+from tests.support.yielding import yielding
 
 # Tests with these markers need more than `make test` can set up without root.
 OPTIONAL = {"docker": "a Docker daemon, debootstrap and root", "browser": "Chromium"}
@@ -38,4 +39,4 @@ def pytest_report_header(config):
 @pytest.fixture(scope="session")
 def foam():
     """The real OpenFOAM, with the plugin built."""
-    return ensure_installed()
+    return yielding(ensure_installed())

@@ -5,8 +5,8 @@ from rich.console import Console
 from rich.table import Table
 
 from pcgbandit_server import report
-from pcgbandit_server.foam.compare import Compared
-from pcgbandit_server.foam.fields import last_time
+from pcgbandit_server.foam.comparing.compare import Compared
+from pcgbandit_server.foam.comparing.fields import last_time
 from pcgbandit_server.report.wording import duration, factor, printable
 
 

@@ -14,8 +14,8 @@ from pcgbandit_server.cli.options import Fields, field_names
 
 if TYPE_CHECKING:
     from pcgbandit_server.foam.install.installation import Installation
-    from pcgbandit_server.foam.recipes import Recipe
-    from pcgbandit_server.foam.run import Options
+    from pcgbandit_server.foam.running.recipes import Recipe
+    from pcgbandit_server.foam.running.run import Options
 
 MAX_RANKS = 1_000_000
 
@@ -71,7 +71,7 @@ def _case_command(act: Callable[[Request], None]) -> Callable[..., None]:
         fields: Fields = None,
         docker: Docker = False,
     ) -> None:
-        from pcgbandit_server.foam.run import Options
+        from pcgbandit_server.foam.running.run import Options
 
         options = Options(end_time, steps, resolution, ranks, field_names(fields))
         if docker:
@@ -89,8 +89,8 @@ def _case_command(act: Callable[[Request], None]) -> Callable[..., None]:
 @_case_command
 def run(request: Request) -> None:
     """Mesh and run a copy of a case with PCGBandit, and show what was learned."""
-    from pcgbandit_server.foam import run as running
-    from pcgbandit_server.foam.progress import ProgressBar
+    from pcgbandit_server.foam.running import run as running
+    from pcgbandit_server.foam.running.progress import ProgressBar
 
     source, foam, recipe, output, options = request
     for case in running.run(foam, recipe, output, options, ProgressBar()):
@@ -103,8 +103,8 @@ def run(request: Request) -> None:
 def compare(request: Request) -> None:
     """Run copies of a case with its own solver and with PCGBandit, and compare them."""
     from pcgbandit_server.cli.comparison import print_comparison
-    from pcgbandit_server.foam import compare as comparing
-    from pcgbandit_server.foam.progress import ProgressBar
+    from pcgbandit_server.foam.comparing import compare as comparing
+    from pcgbandit_server.foam.running.progress import ProgressBar
 
     _, foam, recipe, output, options = request
     result = comparing.compare(foam, recipe, output, options, ProgressBar())
@@ -114,7 +114,7 @@ def compare(request: Request) -> None:
 
 def cases() -> None:
     """List the bundled cases, with their default and full end times."""
-    from pcgbandit_server.foam.recipes import bundled_recipes
+    from pcgbandit_server.foam.running.recipes import bundled_recipes
 
     for name, keys in bundled_recipes().items():
         ends = f"to {keys['end_time']:g} of {keys['full_end_time']:g}"
@@ -123,10 +123,10 @@ def cases() -> None:
 
 def _resolve(source: str, output: Path | None, suffix: str) -> "tuple[Installation, Recipe, Path]":
     """Refuse a wrong name or a used folder before the plugin is built, which takes a while."""
-    from pcgbandit_server.foam.copying import require_empty
     from pcgbandit_server.foam.install import installation
-    from pcgbandit_server.foam.recipes import find_recipe
-    from pcgbandit_server.foam.run import default_output
+    from pcgbandit_server.foam.running.copying import require_empty
+    from pcgbandit_server.foam.running.recipes import find_recipe
+    from pcgbandit_server.foam.running.run import default_output
 
     recipe = find_recipe(installation.ensure_toolchain(), source)
     output = (output or default_output(recipe, suffix)).expanduser()
@@ -143,7 +143,7 @@ def _interruptible(output: Path) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        from pcgbandit_server.foam.run import cases_with_results
+        from pcgbandit_server.foam.running.run import cases_with_results
 
         print(f"\nStopped. The case so far is in {output}", file=sys.stderr)
         for case in cases_with_results(output):

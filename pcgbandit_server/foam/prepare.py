@@ -8,14 +8,15 @@ from pathlib import Path
 
 from pcgbandit_server.bundled_files import bundled
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import controls, layout, parallel, scripts
-from pcgbandit_server.foam.copying import copy_case, require_empty
 from pcgbandit_server.foam.editing import enable, set_entries
 from pcgbandit_server.foam.install.installation import Installation
-from pcgbandit_server.foam.process import execute
-from pcgbandit_server.foam.progress import Progress
-from pcgbandit_server.foam.recipes import Recipe, find_recipe
-from pcgbandit_server.foam.scalability import require_scalable
+from pcgbandit_server.foam.running import parallel, scripts
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.copying import copy_case, require_empty
+from pcgbandit_server.foam.running.process import execute
+from pcgbandit_server.foam.running.progress import Progress
+from pcgbandit_server.foam.running.recipes import Recipe, find_recipe
+from pcgbandit_server.foam.running.scalability import require_scalable
 
 
 def prepare(
@@ -47,14 +48,14 @@ def prepare(
         if (folder / "Allrun").exists() and not recipe.mesh:
             case = scripts.run_until_solver(folder, ours, limit, tick)
         else:
-            if not layout.times(case) and (case / "0.orig").is_dir():
+            if not Case(case).times and (case / "0.orig").is_dir():
                 shutil.copytree(case / "0.orig", case / "0")
             for command in recipe.mesh or _usual_steps(case, factor):
                 name = Path(command[0]).stem
                 if command[0].endswith(".py"):
                     command = [sys.executable, str(bundled("cases") / command[0]), *command[1:]]
                 execute(command, case, ours.environment, name=name, limit=limit, tick=tick).check()
-    controls.set_end(case, recipe.end_time if end_time is None else end_time, steps)
+    Case(case).set_end(recipe.end_time if end_time is None else end_time, steps)
     if ranks > 1:
         with progress.follow("Decomposing", case):
             parallel.decompose(foam, case, ranks, limit)
@@ -83,21 +84,21 @@ def copy(
         (folder / name).write_text(text, encoding="utf-8")
     for name, entries in recipe.edits.items():
         set_entries(folder / name, entries)
-    if end_time is not None and layout.is_case(folder):
-        controls.span_until(folder, end_time)  # Refuse it before the meshing.
+    if end_time is not None and Case(folder).exists:
+        Case(folder).span_until(end_time)  # Refuse it before the meshing.
     if recipe.note:
         progress.note(recipe.note)
     if factor != 1 and not recipe.bundled:
         require_scalable(foam, folder)
-    for case in layout.cases_in(folder):
-        if step := controls.shrink_time_step(case, factor / recipe.resolution):
+    for case in [each.path for each in Case.all_in(folder)]:
+        if step := Case(case).shrink_time_step(factor / recipe.resolution):
             progress.note(f"The fixed time step is now {step:g}, to keep the Courant number.")
     return factor
 
 
 def _usual_steps(case: Path, factor: float) -> list[list[str]]:
     """What a case without an Allrun needs before its solver."""
-    if layout.has_mesh(case) and factor == 1:
+    if Case(case).has_mesh and factor == 1:
         return []
     if not any(case.glob("*/**/blockMeshDict")) or (case / "system/snappyHexMeshDict").exists():
         raise UserError(

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import layout, parallel
 from pcgbandit_server.foam.install.installation import Installation
-from pcgbandit_server.foam.process import Outcome, execute
-from pcgbandit_server.foam.progress import Progress
+from pcgbandit_server.foam.running import parallel
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.process import Outcome, execute
+from pcgbandit_server.foam.running.progress import Progress
 
 
 def solve(
@@ -26,7 +27,7 @@ def solve(
     `environment` is added to the installation's, and `limit` is in seconds. With `check`, a
     failure or a cut-off raises UserError with the end of the log.
     """
-    name, ranks = layout.application(case), len(layout.processors(case))
+    name, ranks = Case(case).application, len(Case(case).processors)
     complete = parallel.mpi_environment(foam) if ranks else foam.environment
     complete.update(environment or {})
     if not shutil.which(name, path=complete["PATH"]):

@@ -76,7 +76,7 @@ def test_a_slow_layer_reads_only_its_own_sources(tmp_path):
         ]
 
     openfoam, plugin = parts("before", {})
-    modules = ("__init__", "cli/main", "service/core", "tuning/catalogue", "foam/run")
+    modules = ("__init__", "cli/main", "service/core", "tuning/catalogue", "foam/running/run")
     edited = {f"pcgbandit_server/{module}.py": b"EDITED = 1\n" for module in modules}
     assert parts("python", edited) == [openfoam, plugin]
     for name, additions in {

@@ -7,11 +7,11 @@ import pytest
 
 from benchmarks.learning import refine_from
 from pcgbandit_server.foam.audit import read_audit
-from pcgbandit_server.foam.controls import end_after
+from pcgbandit_server.foam.comparing.fields import differences
 from pcgbandit_server.foam.editing import enable, set_entries
-from pcgbandit_server.foam.fields import differences
-from pcgbandit_server.foam.parallel import decompose
 from pcgbandit_server.foam.prepare import prepare
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.parallel import decompose
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.store.runs import read_runs, store_folder
 from pcgbandit_server.tuning.catalogue import ASYMMETRIC_ARMS
@@ -43,7 +43,7 @@ def run(foam, cavity, tmp_path):
         if not case.exists():
             shutil.copytree(meshed, case)
             enable(case, fields, keys)
-        end_after(case, steps)
+        Case(case).end_after(steps)
         log = solve(foam, case, {"PCGBANDIT_AUDIT": "PCGBandit"}, limit=200).log.read_text()
         assert not any(audited.missed for audited in read_audit(case))
         return case, log
@@ -133,7 +133,7 @@ def test_ictc_preconditions_stock_pcg(foam, cavity, tmp_path):
     for index, preconditioner in enumerate(["DIC", "{ preconditioner ICTC; droptol 1e-3; }"]):
         case = shutil.copytree(cavity, tmp_path / str(index))
         enable(case, keys={"solver": "PCG", "preconditioner": preconditioner})
-        end_after(case, 2)
+        Case(case).end_after(2)
         solve(foam, case, {"PCGBANDIT_AUDIT": "PCG"})
         iterations.append(np.sum([audited.iterations for audited in read_audit(case)]))
     assert 0 < iterations[1] < iterations[0] / 2

@@ -6,9 +6,9 @@ import pytest
 
 from pcgbandit_server.foam.editing import set_entries
 from pcgbandit_server.foam.install.home import locked
-from pcgbandit_server.foam.parallel import decompose
 from pcgbandit_server.foam.prepare import prepare
-from pcgbandit_server.foam.process import execute
+from pcgbandit_server.foam.running.parallel import decompose
+from pcgbandit_server.foam.running.process import execute
 from tests.plugin import probing
 from tests.plugin.jobs import Job, Server
 from tests.support import trials

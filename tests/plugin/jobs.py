@@ -10,7 +10,7 @@ import msgpack
 import zmq
 
 from pcgbandit_server.foam.editing import set_entries
-from pcgbandit_server.foam.process import Outcome
+from pcgbandit_server.foam.running.process import Outcome
 from pcgbandit_server.service.core import Core
 from tests.support import trials
 

@@ -13,9 +13,9 @@ import pytest
 from PyFoam.LogAnalysis.StandardLogAnalyzer import StandardLogAnalyzer
 
 from pcgbandit_server import report
-from pcgbandit_server.foam.controls import end_after
 from pcgbandit_server.foam.editing import set_entries
-from pcgbandit_server.foam.process import execute
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.process import execute
 from tests.support import trials
 
 
@@ -91,7 +91,7 @@ def test_foamlog_pyfoam_and_solverinfo_read_the_run(foam, cavity, tmp_path):
     info = "{ info { type solverInfo; libs (utilityFunctionObjects); fields (p U); "
     info += "writeResidualFields yes; } }"
     set_entries(case / "system/controlDict", {"functions": info})
-    end_after(case, 20)
+    Case(case).end_after(20)
     trial = trials.run(foam, case, trials.STRICT)
     initial = [each.initial for each in trial.ours if each.field == "p"]
     expected = pytest.approx(initial[::2], rel=1e-5)

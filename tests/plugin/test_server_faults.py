@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pcgbandit_server import report
-from pcgbandit_server.foam.controls import end_after
+from pcgbandit_server.foam.running.case import Case
 from pcgbandit_server.store.records import Status
 from pcgbandit_server.store.runs import read_runs, store_folder
 from tests.plugin.jobs import ends
@@ -137,14 +137,14 @@ def test_a_killed_job_leaves_no_server_and_state_that_opens(foam, start, number)
     job.process.stdout.read()
     assert job.process.wait() != 0 and ends(server) and not folder.exists()
     assert report.load(job.case).solves > 0 and not read_runs(job.case)[0].ended
-    end_after(job.case, 5)
+    Case(job.case).end_after(5)
     assert not trials.run(foam, job.case).warnings
 
 
 def test_a_store_that_cannot_be_made(foam, cavity, tmp_path):
     case = trials.copy(cavity, tmp_path / "case")
     (case / "postProcessing").write_text("Even root cannot make a folder here.")
-    end_after(case, 100)
+    Case(case).end_after(100)
     (warning,) = trials.run(foam, case).warnings
     assert "Cannot write" in warning and "Not a directory" in warning
 

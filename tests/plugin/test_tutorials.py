@@ -5,10 +5,10 @@ from itertools import count
 
 import pytest
 
+from pcgbandit_server.foam.comparing.fields import differences
 from pcgbandit_server.foam.editing import set_entries
-from pcgbandit_server.foam.fields import differences
-from pcgbandit_server.foam.parallel import decompose
 from pcgbandit_server.foam.prepare import prepare
+from pcgbandit_server.foam.running.parallel import decompose
 from pcgbandit_server.store.records import Status
 from pcgbandit_server.tuning.catalogue import ARMS
 from tests.support import trials

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -6,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from pcgbandit_server.foam.install.installation import ensure_toolchain
+from tests.support.yielding import preload, yielding
 
 
 @pytest.fixture(scope="session")
 def stock():
     """OpenFOAM without the plugin, for tests that only mesh or that run stock solvers."""
-    return ensure_toolchain()
+    return yielding(ensure_toolchain())
 
 
 @pytest.fixture
@@ -27,12 +29,13 @@ def program():
 
 
 @pytest.fixture
-def pcgbandit(program, tmp_path):
+def pcgbandit(program, stock, tmp_path):
     """Runs the installed command in tmp_path, and checks its exit status."""
 
     def call(*arguments, status=0, **options):
         command = [program, *map(str, arguments)]
         options.setdefault("cwd", tmp_path)
+        options["env"] = {**options.get("env", os.environ), **preload(stock)}
         done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from pcgbandit_server import report
-from pcgbandit_server.foam import parallel
 from pcgbandit_server.foam.editing import enable, set_entries
+from pcgbandit_server.foam.running import parallel
 
 pytestmark = pytest.mark.usefixtures("foam")
 SOLVER = "runApplication $(getApplication)"

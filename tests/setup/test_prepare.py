@@ -11,12 +11,13 @@ import numpy as np
 import pytest
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import controls, fields, layout
+from pcgbandit_server.foam.comparing import fields
 from pcgbandit_server.foam.editing import read_dictionary, set_entries
 from pcgbandit_server.foam.prepare import prepare
-from pcgbandit_server.foam.process import execute
-from pcgbandit_server.foam.recipes import bundled_recipes, find_recipe
-from pcgbandit_server.foam.resolution import scale_blocks
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.process import execute
+from pcgbandit_server.foam.running.recipes import bundled_recipes, find_recipe
+from pcgbandit_server.foam.running.resolution import scale_blocks
 from pcgbandit_server.foam.solve import solve
 
 SOLVER = "runApplication $(getApplication)"
@@ -124,8 +125,8 @@ def test_a_finer_mesh_keeps_its_courant_number_and_follows_macros(stock, cavity,
     dictionary.write_text(text.replace("\nblocks", "\nn #eval{ 4 * 5 };\nblocks"))
     case = prepare(stock, cavity, tmp_path / "out", resolution=2, enabled=False)
     assert cells(case) == 1600
-    assert controls.number(case, "deltaT") == 0.0025
-    assert controls.number(case, "writeInterval") == 40
+    assert Case(case).number("deltaT") == 0.0025
+    assert Case(case).number("writeInterval") == 40
 
 
 @pytest.mark.parametrize("end", [0.035, 0.1, 0.135])
@@ -139,7 +140,7 @@ def test_a_parallel_allrun_is_prepared_for_other_ranks(stock, cavity, tmp_path, 
     steps = ["runApplication blockMesh", "runApplication decomposePar", "runParallel checkMesh"]
     allrun(cavity, *steps, "restore0Dir -processor", "runParallel $(getApplication)", "touch late")
     case = prepare(stock, cavity, tmp_path / "out", steps=2, ranks=3, enabled=False)
-    assert len(layout.processors(case)) == 3
+    assert len(Case(case).processors) == 3
     assert not (case / "late").exists()
     assert "nProcs : 3" in solve(stock, case).log.read_text()
 
@@ -155,11 +156,11 @@ def test_a_case_resumes_from_its_latest_time_unless_it_has_finished(stock, cavit
     done = prepare(stock, cavity, tmp_path / "done", end_time=0.02, enabled=False)
     solve(stock, done)
     again = prepare(stock, done, tmp_path / "again", enabled=False)
-    assert [folder.name for folder in layout.times(again)] == ["0"]
+    assert [folder.name for folder in Case(again).times] == ["0"]
     assert not list(again.glob("log.*"))
     further = prepare(stock, done, tmp_path / "further", end_time=0.03, enabled=False)
     assert solved_times(solve(stock, further)) == [0.025, 0.03]
-    controls.end_after(further, 2)
+    Case(further).end_after(2)
     assert solved_times(solve(stock, further)) == [0.035, 0.04]
 
 
@@ -188,7 +189,7 @@ def test_a_time_limit_stops_children_too(stock, tmp_path):
 
 def test_a_command_ends_when_its_caller_is_killed(tmp_path):
     script = "exec >&- 2>&-; trap 'touch ended' TERM; kill -KILL $PPID; sleep 20 & wait"
-    code = "import os, pathlib; from pcgbandit_server.foam.process import execute; "
+    code = "import os, pathlib; from pcgbandit_server.foam.running.process import execute; "
     code += f"execute(['sh', '-c', {script!r}], pathlib.Path(), os.environ)"
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -9
     deadline = time.monotonic() + 10

@@ -13,7 +13,7 @@ import numpy as np
 from pcgbandit_server.foam.audit import AuditedSolve, read_audit
 from pcgbandit_server.foam.editing import add_library, enable, read_dictionary
 from pcgbandit_server.foam.install.installation import Installation
-from pcgbandit_server.foam.process import Outcome
+from pcgbandit_server.foam.running.process import Outcome
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.store.records import Status
 from pcgbandit_server.store.runs import SOLVE, read_runs, store_folder

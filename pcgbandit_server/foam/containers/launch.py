@@ -13,9 +13,9 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.containers.container import run_container
 from pcgbandit_server.foam.containers.engine import connected
 from pcgbandit_server.foam.containers.image import ensure_image
-from pcgbandit_server.foam.copying import copy_case, require_empty, require_outside
-from pcgbandit_server.foam.recipes import Recipe, bundled_recipes, find_folder
-from pcgbandit_server.foam.run import Options, default_output
+from pcgbandit_server.foam.running.copying import copy_case, require_empty, require_outside
+from pcgbandit_server.foam.running.recipes import Recipe, bundled_recipes, find_folder
+from pcgbandit_server.foam.running.run import Options, default_output
 
 PASSED_ON = ("PCGBANDIT_SERVER", "PCGBANDIT_GROUP", "PCGBANDIT_ISA", "PCGBANDIT_AUDIT")
 KEYS = "/run/pcgbandit/client.key"

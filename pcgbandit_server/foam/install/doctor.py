@@ -14,9 +14,9 @@ from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.editing.loadable import load_failure
 from pcgbandit_server.foam.install import installation, toolchain
 from pcgbandit_server.foam.install.openfoam import find_openfoam
-from pcgbandit_server.foam.logs import end_of
 from pcgbandit_server.foam.prepare import prepare
-from pcgbandit_server.foam.recipes import Recipe
+from pcgbandit_server.foam.running.logs import end_of
+from pcgbandit_server.foam.running.recipes import Recipe
 from pcgbandit_server.foam.solve import solve
 
 LIMIT_SECONDS = 60

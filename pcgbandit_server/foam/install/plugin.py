@@ -14,7 +14,7 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.install.home import locked
 from pcgbandit_server.foam.install.openfoam import OpenFOAM
 from pcgbandit_server.foam.install.toolchain import Toolchain
-from pcgbandit_server.foam.logs import tail
+from pcgbandit_server.foam.running.logs import tail
 from pcgbandit_server.tuning.catalogue import plugin_table
 
 LIBRARY = "libPCGBandit.so"

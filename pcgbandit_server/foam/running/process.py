@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam.logs import tail
-from pcgbandit_server.foam.pyfoam import Runner
+from pcgbandit_server.foam.running.logs import tail
+from pcgbandit_server.foam.running.pyfoam import Runner
 
 TICK_SECONDS = 0.2
 # Standard input is a pipe from this process: if we are killed, it closes and the command ends too.

@@ -7,12 +7,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import controls, layout, parallel, prepare, scripts
-from pcgbandit_server.foam.copying import require_empty, require_outside
+from pcgbandit_server.foam import prepare
 from pcgbandit_server.foam.editing import enable
 from pcgbandit_server.foam.install.installation import Installation
-from pcgbandit_server.foam.progress import Progress
-from pcgbandit_server.foam.recipes import Recipe
+from pcgbandit_server.foam.running import parallel, scripts
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.copying import require_empty, require_outside
+from pcgbandit_server.foam.running.progress import Progress
+from pcgbandit_server.foam.running.recipes import Recipe
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.store.runs import run_folders, store_folder
 
@@ -47,7 +49,7 @@ def run(
             case = prepare_stock(foam, recipe, output, options, progress)
             enable(case, options.fields)
             solve(foam, case, progress=progress)
-            if layout.processors(case):
+            if Case(case).processors:
                 with progress.follow("Reconstructing", case):
                     outcome = parallel.reconstruct(foam, case)
                 if not outcome.ok:
@@ -62,7 +64,7 @@ def run(
 
 
 def cases_with_results(output: Path) -> list[Path]:
-    cases = layout.cases_in(output) if output.is_dir() else []
+    cases = [each.path for each in Case.all_in(output)] if output.is_dir() else []
     return [case for case in cases if run_folders(store_folder(case))]
 
 
@@ -112,14 +114,14 @@ def _run_allrun(
     foam: Installation, recipe: Recipe, output: Path, options: Options, progress: Progress
 ) -> None:
     factor = prepare.copy(foam, recipe, output, options.end_time, options.resolution, progress)
-    refusals, cases = [], layout.cases_in(output)
+    refusals, cases = [], [each.path for each in Case.all_in(output)]
     for case in cases:
         try:
             enable(case, options.fields)
         except UserError as refusal:  # Some of several cases only make a mesh.
             refusals.append(refusal)
         else:
-            controls.set_end(case, options.end_time, options.steps)
+            Case(case).set_end(options.end_time, options.steps)
     if refusals and len(refusals) == len(cases):
         raise refusals[0]
     for refused in refusals:

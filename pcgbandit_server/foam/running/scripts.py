@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import layout, resolution
-from pcgbandit_server.foam.logs import end_of, tail
-from pcgbandit_server.foam.process import Outcome, execute
+from pcgbandit_server.foam.running import resolution
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.logs import end_of, tail
+from pcgbandit_server.foam.running.process import Outcome, execute
 
 # A script's parallel steps run in serial, so that it can then be decomposed for any number of
 # ranks. What it does to the files of processor0, it does to the case itself.
@@ -127,8 +128,8 @@ def run_until_solver(
 
 
 def solvers_in(folder: Path) -> set[str]:
-    if layout.is_case(folder):
-        return {layout.application(folder)}
+    if Case(folder).exists:
+        return {Case(folder).application}
     # Sub-cases that only make a mesh name a utility, and a template may be incomplete.
     text = "".join(file.read_text(errors="replace") for file in folder.rglob("controlDict*"))
     return set(re.findall(r"^\s*application\s+(\w*Foam)\s*;", text, re.MULTILINE))

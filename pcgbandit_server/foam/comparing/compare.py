@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import controls, fields
 from pcgbandit_server.foam.audit import AuditedSolve, read_audit
+from pcgbandit_server.foam.comparing import fields
 from pcgbandit_server.foam.editing import add_library, disable, enable, set_entries
 from pcgbandit_server.foam.editing.switch import Plan
 from pcgbandit_server.foam.install.installation import Installation
-from pcgbandit_server.foam.progress import Progress
-from pcgbandit_server.foam.recipes import Recipe
-from pcgbandit_server.foam.run import Options, claimed, prepare_stock
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.progress import Progress
+from pcgbandit_server.foam.running.recipes import Recipe
+from pcgbandit_server.foam.running.run import Options, claimed, prepare_stock
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.report.saving import COMPARISON_FILE, OURS, OWN
 from pcgbandit_server.store.runs import store_folder
@@ -81,9 +82,9 @@ def compare(
 
 
 def _write_final_fields(case: Path) -> None:
-    if controls.stops_at_end_time(case) and (end := controls.number(case, "endTime")):
-        controls.end_at(case, end)
-    if (controls.number(case, "writePrecision") or 0) < WRITE_PRECISION:
+    if Case(case).end_time and (end := Case(case).number("endTime")):
+        Case(case).end_at(end)
+    if (Case(case).number("writePrecision") or 0) < WRITE_PRECISION:
         set_entries(case / "system/controlDict", {"writePrecision": str(WRITE_PRECISION)})
 
 

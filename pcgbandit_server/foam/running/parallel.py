@@ -1,30 +1,16 @@
 """Decomposes a case, and starts its solver on several ranks."""
 
-import os
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from pcgbandit_server.foam import layout
 from pcgbandit_server.foam.editing import read_dictionary, set_entries
-from pcgbandit_server.foam.install.home import locked
 from pcgbandit_server.foam.install.installation import Installation
-from pcgbandit_server.foam.process import Outcome, execute
+from pcgbandit_server.foam.running.case import NUMBER, Case
+from pcgbandit_server.foam.running.process import Outcome, execute
 
 HEADER = "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"
 SCHEDULERS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "HYDRA_HOST_FILE")
 ONE_MACHINE = {"UCX_TLS": "self,sm", "HYDRA_LAUNCHER": "fork", "HYDRA_IFACE": "lo"}
-# MPICH spins while it waits, so ranks that share a core would each waste their whole time slice.
-YIELD = """
-#include <dlfcn.h>
-#include <sched.h>
-extern "C" unsigned ucp_worker_progress(void* worker) {
-    static auto real = (unsigned (*)(void*))dlsym(RTLD_NEXT, "ucp_worker_progress");
-    const unsigned events = real(worker);
-    if (!events) sched_yield();
-    return events;
-}
-"""
 
 
 def decompose(foam: Installation, case: Path, ranks: int, limit: float | None = None) -> None:
@@ -37,15 +23,15 @@ def decompose(foam: Installation, case: Path, ranks: int, limit: float | None = 
         if read_dictionary(file).text("numberOfSubdomains") != str(ranks):
             entries = {"numberOfSubdomains": str(ranks), "method": "scotch"}
             set_entries(file, {**entries, "regions": None, "distributed": None})
-    command = ["decomposePar", *layout.all_regions(case)]
+    command = ["decomposePar", *Case(case).all_regions]
     # With several threads, Scotch cuts the same mesh differently from one run to the next.
     execute(command, case, {"SCOTCH_PTHREAD_NUMBER": "1"} | foam.environment, limit=limit).check()
 
 
 def reconstruct(foam: Installation, case: Path) -> Outcome:
-    if any(layout.NUMBER.fullmatch(file.parts[-3]) for file in case.glob("p*0/*/polyMesh/faces*")):
-        execute(["reconstructParMesh", *layout.all_regions(case)], case, foam.environment)
-    return execute(["reconstructPar", *layout.all_regions(case)], case, foam.environment)
+    if any(NUMBER.fullmatch(file.parts[-3]) for file in case.glob("p*0/*/polyMesh/faces*")):
+        execute(["reconstructParMesh", *Case(case).all_regions], case, foam.environment)
+    return execute(["reconstructPar", *Case(case).all_regions], case, foam.environment)
 
 
 def mpirun(environment: Mapping[str, str], ranks: int) -> list[str]:
@@ -54,20 +40,11 @@ def mpirun(environment: Mapping[str, str], ranks: int) -> list[str]:
 
 
 def mpi_environment(foam: Installation) -> dict[str, str]:
-    """`foam.environment`, for ranks that all run on this machine and may have to share cores.
+    """`foam.environment`, for ranks that all run on this machine.
 
     In a batch job the scheduler places the ranks, and nothing is changed.
     """
     environment = foam.environment
     if not foam.openfoam.from_conda or any(name in environment for name in SCHEDULERS):
         return environment
-    library = foam.folder / "libyield.so"
-    if not library.exists():
-        with locked(library):
-            staged = library.with_suffix(".new")
-            command = [foam.toolchain.compiler, "-xc++", "-shared", "-fPIC", "-nostdlib", "-O2"]
-            command += ["-fno-threadsafe-statics", "-", "-ldl", "-lc", "-o", str(staged)]
-            subprocess.run(command, input=YIELD, text=True, check=True)
-            staged.replace(library)
-    preload = os.pathsep.join(filter(None, [str(library), environment.get("LD_PRELOAD")]))
-    return ONE_MACHINE | environment | {"LD_PRELOAD": preload}
+    return ONE_MACHINE | environment

@@ -10,8 +10,8 @@ from typing import Any
 
 from pcgbandit_server.bundled_files import bundled
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import layout
 from pcgbandit_server.foam.install.installation import Installation
+from pcgbandit_server.foam.running.case import Case
 
 FORMAT = 1
 NEAR_NAME = 0.75  # difflib's ratio: about one letter in four may differ in a misspelling.
@@ -47,7 +47,7 @@ def find_recipe(foam: Installation, source: str | Path | Recipe) -> Recipe:
     known = bundled_recipes()
     if isinstance(source, str) and source in known:
         recipe = _load(foam, source, known[source])
-        if layout.is_case(Path(source)):
+        if Case(Path(source)).exists:
             note = f"This is the bundled {source}. For the folder of that name, write ./{source}"
             return dataclasses.replace(recipe, note=f"{recipe.note} {note}".strip())
         return recipe
@@ -68,7 +68,7 @@ def find_folder(source: str | Path, tutorials: Path | None) -> Path:
             + "".join(f" Did you mean {name}?" for name in nearest)
             + f"\nThe bundled cases are {', '.join(known)}."
         )
-    if not layout.is_case(folder) and not (folder / "Allrun").is_file():
+    if not Case(folder).exists and not (folder / "Allrun").is_file():
         raise UserError(
             f"{folder} is not an OpenFOAM case: it has neither system/controlDict nor Allrun. "
             "Name the folder that holds one of them."

@@ -7,9 +7,9 @@ from pathlib import Path
 import rich.progress
 from rich.console import Console
 
-from pcgbandit_server.foam import controls, layout
-from pcgbandit_server.foam.logs import end_of
-from pcgbandit_server.foam.pyfoam import latest_time
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.logs import end_of
+from pcgbandit_server.foam.running.pyfoam import latest_time
 
 Tick = Callable[[], None]
 
@@ -38,9 +38,9 @@ class ProgressBar(Progress):
     @contextmanager
     def follow(self, title: str, folder: Path, solving: bool = False) -> Iterator[Tick | None]:
         solver, start, end = None, 0.0, None
-        if solving and layout.is_case(folder):
-            solver, start = layout.application(folder), controls.start_time(folder)
-            end = controls.number(folder, "endTime") if controls.stops_at_end_time(folder) else None
+        if solving and Case(folder).exists:
+            solver, start = Case(folder).application, Case(folder).start_time
+            end = Case(folder).number("endTime") if Case(folder).end_time else None
         bar = rich.progress.Progress(
             rich.progress.TextColumn("{task.description:<24}", markup=False),
             rich.progress.BarColumn(),

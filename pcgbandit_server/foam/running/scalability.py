@@ -4,11 +4,11 @@ import gzip
 import re
 from pathlib import Path
 
-from pcgbandit_server.foam import layout
 from pcgbandit_server.foam.install.installation import Installation
-from pcgbandit_server.foam.process import execute
-from pcgbandit_server.foam.resolution import refuse
-from pcgbandit_server.foam.scripts import script_text
+from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.process import execute
+from pcgbandit_server.foam.running.resolution import refuse
+from pcgbandit_server.foam.running.scripts import script_text
 
 _OTHER_MESHERS = re.compile(
     r"^[^#\n]*\b(?!chemkin)(\w+ToFoam|(extrude|foamy|PDRblock|cartesian)\w*Mesh)\b",
@@ -31,7 +31,7 @@ def require_scalable(foam: Installation, copy: Path) -> None:
         if file.is_file() and _BY_NUMBER.search(file.read_text(errors="replace")):
             raise refuse(f"{file.relative_to(copy)} picks parts of the mesh by their numbers")
     restored = scripted and (copy / "0.orig").is_dir()
-    for folder in [copy / "0.orig"] if restored else layout.times(copy):
+    for folder in [copy / "0.orig"] if restored else Case(copy).times:
         for file in filter(Path.is_file, folder.iterdir()):
             replaced = scripted and file.with_name(file.name + ".orig").exists()
             if not replaced and _BY_CELL.search(_read(file)):

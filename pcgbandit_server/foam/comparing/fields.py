@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcgbandit_server.foam import layout
+from pcgbandit_server.foam.running.case import Case, time_folders
 
 COMPONENTS = {b"scalar": 1, b"sphericalTensor": 1, b"vector": 3, b"symmTensor": 6, b"tensor": 9}
 _CLASS = re.compile(rb"\bclass\s+(vol|area)\w+Field\s*;")
@@ -23,7 +23,7 @@ class Difference(NamedTuple):
 
 
 def last_time(case: Path) -> str | None:
-    folders = layout.times((layout.processors(case) or [case])[0])
+    folders = Case(case).times
     return folders[-1].name if folders else None
 
 
@@ -71,8 +71,8 @@ def differences(first: Path, second: Path) -> list[Difference]:
 
 def _last_files(case: Path) -> dict[str, list[Path]]:
     files: dict[str, list[Path]] = {}
-    for part in layout.processors(case) or [case]:
-        for folder in layout.times(part)[-1:]:
+    for part in Case(case).processors or [case]:
+        for folder in time_folders(part)[-1:]:
             for file in (*folder.glob("*"), *folder.glob("*/*")):
                 if file.is_file():
                     name = str(file.relative_to(folder)).removesuffix(".gz")

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam import controls, layout
 from pcgbandit_server.foam.editing import read_dictionary
+from pcgbandit_server.foam.running.case import Case, time_folders
 
 RESULTS = re.compile(
     r"log(\..*)?|.*\.log|processors?\d+(_.*)?|postProcessing|dynamicCode|VTK|\.git"
@@ -34,19 +34,19 @@ def copy_case(source: Path, target: Path, end_time: float | None = None) -> None
     source = source.resolve()
     require_outside(target, source)
     skipped: set[Path] = set()
-    for case in {source, *layout.cases_in(source)}:
+    for case in {source, *[each.path for each in Case.all_in(source)]}:
         skipped.update(path for path in case.iterdir() if RESULTS.fullmatch(path.name))
-        if layout.is_case(case):
+        if Case(case).exists:
             skipped.update(_later_times(case, (source / "Allrun").exists(), end_time))
     _copy(source, target, source, skipped, ())
 
 
 def _later_times(case: Path, afresh: bool, end_time: float | None) -> list[Path]:
     """All but the first time and the one to start from. A finished run starts again."""
-    start = controls.start_time(case)
+    start = Case(case).start_time
     resumes = read_dictionary(case / "system/controlDict").text("startFrom") == "latestTime"
-    end = end_time or controls.number(case, "endTime")
-    folders = layout.times(case)
+    end = end_time or Case(case).number("endTime")
+    folders = time_folders(case)
     if resumes and folders:
         start = float(folders[-1].name)
         if afresh or (end is not None and start >= end * (1 - 1e-9)):

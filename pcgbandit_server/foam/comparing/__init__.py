@@ -1,0 +1,1 @@
+"""Sets a run with PCGBandit beside runs with stock solvers."""

@@ -1,0 +1,1 @@
+"""Copying, meshing, decomposing and running a case."""
