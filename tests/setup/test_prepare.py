@@ -66,10 +66,10 @@ def test_every_recipe_names_installed_tutorials(stock):
     assert all(0 < recipe.end_time <= recipe.full_end_time for recipe in recipes)
 
 
-def test_box_says_when_icofoam_stands_in(stock):
+def test_box_says_when_pisofoam_stands_in(stock):
     recipe = find_recipe(stock, "boxTurb32")
     has_dns = shutil.which("dnsFoam", path=stock.environment["PATH"])
-    assert ("icoFoam" in recipe.note) == (not has_dns)
+    assert ("pisoFoam" in recipe.note) == (not has_dns)
     assert recipe.edits["system/controlDict"]["deltaT"] == "0.005"
 
 
