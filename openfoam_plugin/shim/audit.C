@@ -1,15 +1,11 @@
 #include "audit.H"
 
-#include <filesystem>
-#include <fstream>
-#include <iomanip>
-
 #include "PrecisionAdaptor.H"
 #include "Time.H"
 #include "lduMatrix.H"
-#include "stringOps.H"
 
-#include "linalg/meter.hpp"
+#include "audit/ledger.hpp"
+#include "audit/stopwatch.hpp"
 #include "trap_guard.H"
 
 using namespace Foam;
@@ -18,142 +14,150 @@ namespace pcgbandit {
 namespace {
 
 using Solver = lduMatrix::solver;
-using Coefficients = FieldField<Field, scalar>;
-using Table = Solver::symMatrixConstructorTableType;
+using Constructor = Solver::symMatrixConstructorPtr;
 
 // OpenFOAM's constructors are plain functions, so what they share has to be static.
-struct State {
-    Table symmetric, asymmetric;  // the wrapped constructors
-    std::ofstream file;
-    bool busy = false;  // solvers inside a wrapped one are left alone
+struct Wrapped {
+    Solver::symMatrixConstructorTableType** table;
+    word name;
+    Constructor original;
+    bool checked, replaced;
 };
-
+struct State {
+    std::vector<Wrapped> wrapped;
+    Ledger ledger;
+};
 State& state() {
     static State instance;
     return instance;
 }
 
-struct Busy {
-    Busy() { state().busy = true; }
-    ~Busy() { state().busy = false; }
-};
-
-std::ofstream& auditFile(const Time& time) {
-    std::ofstream& file = state().file;
-    if (file.is_open()) return file;
-    const fileName path = time.globalPath() / "postProcessing/PCGBandit/audit.csv";
-    std::error_code ignored;  // OpenFOAM's own mkDir would end the job
-    std::filesystem::create_directories(std::string(path.path()), ignored);
-    file.open(path);
-    file << std::setprecision(10)
-         << "time,step,region,field,solver,iterations,seconds,checking,initial,final,true,target,"
-            "floor\n";
-    return file;
+// A stock solver of another family than the user's, for `compare` to set our answer beside
+dictionary secondSolver(dictionary entry, bool symmetric) {
+    const word own =
+        entry.getOrDefault<word>("ownSolver", entry.found("smoother") ? "GAMG" : "PCG");
+    const char* names[2][2] = {{"smoothSolver", "GAMG"}, {"PBiCGStab", "PCG"}};
+    entry.set("solver", word(names[own == "GAMG" || own == "smoothSolver"][symmetric]));
+    entry.set("preconditioner", word(symmetric ? "DIC" : "DILU"));
+    entry.set("smoother", word("symGaussSeidel"));
+    entry.set("agglomerator", word("algebraicPair"));
+    const label most = entry.getOrDefault<label>("maxIter", 0);  // sized for the user's solver
+    if (most > 0 && most < lduMatrix::defaultMaxIter) entry.remove("maxIter");
+    return entry;
 }
 
 class AuditedSolver : public Solver {
 public:
-    AuditedSolver(const word& field, const lduMatrix& matrix, const Coefficients& boundary,
-                  const Coefficients& internal, const lduInterfaceFieldPtrsList& interfaces,
-                  const dictionary& entry, Solver::symMatrixConstructorPtr construct)
-        : Solver(field, matrix, boundary, internal, interfaces, entry) {
-        const Busy busy;
-        const double before = wallSeconds();
-        inner_ = construct(field, matrix, boundary, internal, interfaces, entry);
-        constructing_ = wallSeconds() - before;  // GAMG builds its levels there
+    template <class... Parts>
+    AuditedSolver(const Wrapped& how, const dictionary& entry, const Parts&... parts)
+        : Solver(parts..., how.checked ? entry : dictionary::null), how_(how) {
+        const Stopwatch watch(spent_, how.checked);  // GAMG builds its levels here
+        inner_ = how.replaced ? New(parts..., secondSolver(entry, matrix_.symmetric()))
+                              : how.original(parts..., entry);
     }
 
     const word& type() const override { return inner_->type(); }
 
     void read(const dictionary& entry) override {
-        Solver::read(entry);
-        inner_->read(entry);
+        if (how_.checked) Solver::read(entry);
+        how_.replaced ? inner_->read(secondSolver(entry, matrix_.symmetric()))
+                      : inner_->read(entry);
     }
 
-    solverPerformance solve(scalarField& field, const scalarField& source,
-                            direction component) const override {
-        const double start = wallSeconds();
-        const label comm = matrix_.mesh().comm();
-        const ConstPrecisionAdaptor<solveScalar, scalar> b(source);
-        solveScalarField product(field.size()), scratch(field.size());
-        const auto multiply = [&](const solveScalarField& x) {
-            matrix_.Amul(product, x, interfaceBouCoeffs_, interfaces_, component);
-        };
-        solveScalar factor, initial;
-        {
-            const TrapGuard guard;
-            const ConstPrecisionAdaptor<solveScalar, scalar> x(field);
-            multiply(x());
-            factor = normFactor(x(), b(), product, scratch);
-            initial = gSumMag((b() - product)(), comm) / factor;
-        }
-
-        const Busy busy;
-        const double before = wallSeconds();
-        const solverPerformance performance = inner_->solve(field, source, component);
-        const double solving = wallSeconds() - before;
-
-        const TrapGuard guard;
-        multiply(ConstPrecisionAdaptor<solveScalar, scalar>(field)());
-        const double residual = gSumMag((b() - product)(), comm) / factor;
-        const double floor = std::numeric_limits<scalar>::epsilon() *
-                             gSumMag((matrix_.diag() * field)(), comm) / factor;
-        const double seconds = returnReduce(solving + std::exchange(constructing_, 0),
-                                            maxOp<double>(), UPstream::msgType(), comm);
-        if (!UPstream::master()) return performance;
+    solverPerformance solve(scalarField& x, const scalarField& b, direction part) const override {
+        const double start = Stopwatch::now() - spent_.wall;
+        const Norms before = how_.checked ? measure(x, b, part, true) : Norms{};
+        const solverPerformance performance =
+            (Stopwatch(spent_, how_.checked), inner_->solve(x, b, part));
+        const auto [wall, cpu] = std::exchange(spent_, {});
 
         const objectRegistry& region = matrix_.mesh().thisDb();
-        auditFile(region.time()) << region.time().value() << ',' << region.time().timeIndex()
-                                 << ",\"" << region.name().c_str() << "\",\"" << fieldName_.c_str()
-                                 << "\"," << type().c_str() << ',' << performance.nIterations()
-                                 << ',' << seconds << ',' << wallSeconds() - start - solving << ','
-                                 << performance.initialResidual() << ','
-                                 << performance.finalResidual() << ',' << residual << ','
-                                 << std::max<double>(tolerance_,
-                                                     relTol_ > 1e-20 ? relTol_ * initial : 0)
-                                 << ',' << floor << std::endl;
+        const Time& time = region.time();
+        const TimeState& step = time.subCycling() ? time.prevTimeState() : time;
+        TimedSolve timed{step.value(), step.timeIndex(),          region.name(), fieldName_,
+                         type(),       performance.nIterations(), wall};
+        Ledger& ledger = state().ledger;
+        if (!ledger.isOpen()) ledger.open(time.globalPath());
+        if (!how_.checked) {
+            if (UPstream::master()) ledger.add(timed);
+            return performance;
+        }
+
+        const TrapGuard guard;
+        const Norms after = measure(x, b, part, false);
+        // A rank that waits for another spins, so the least CPU time is the truest.
+        double most[] = {wall, -cpu};
+        reduce(most, 2, maxOp<double>(), UPstream::msgType(), matrix_.mesh().comm());
+        timed.seconds = most[0];
+        const double floor = roundingFloor(std::numeric_limits<scalar>::epsilon(), before.residual,
+                                           before.size, after.size);
+        const double relative = relTol_ > 1e-20 ? relTol_ * before.residual / before.factor : 0;
+        if (UPstream::master())
+            ledger.add(timed, {Stopwatch::now() - start - wall, performance.initialResidual(),
+                               performance.finalResidual(), after.residual / before.factor,
+                               std::max<double>(tolerance_, relative), floor / before.factor,
+                               -most[1], controlDict_.dictName(), matrix_.symmetric()});
         return performance;
     }
 
 private:
+    struct Norms {
+        double residual, size,
+            factor;  // sum |b - A x|, sum |diagonal x| and OpenFOAM's norm factor
+    };
+
+    Norms measure(const scalarField& field, const scalarField& source, direction part,
+                  bool first) const {
+        const TrapGuard guard;
+        const label comm = matrix_.mesh().comm();
+        const ConstPrecisionAdaptor<solveScalar, scalar> x(field), b(source);
+        solveScalarField product(field.size()), scratch(field.size());
+        matrix_.Amul(product, x(), interfaceBouCoeffs_, interfaces_, part);
+        return {gSumMag((b() - product)(), comm), gSumMag((matrix_.diag() * field)(), comm),
+                first ? normFactor(x(), b(), product, scratch) : 0};
+    }
+
+    const Wrapped& how_;
     autoPtr<Solver> inner_;
-    mutable double constructing_;
+    mutable Spent spent_;
 };
 
-autoPtr<Solver> construct(const word& field, const lduMatrix& matrix, const Coefficients& boundary,
-                          const Coefficients& internal, const lduInterfaceFieldPtrsList& interfaces,
-                          const dictionary& entry) {
-    const Table& table = matrix.symmetric() ? state().symmetric : state().asymmetric;
-    const auto original = table[entry.get<word>("solver")];
-    if (state().busy || !matrix.mesh().hasDb())
-        return original(field, matrix, boundary, internal, interfaces, entry);
+template <std::size_t slot>
+autoPtr<Solver> construct(const word& field, const lduMatrix& matrix,
+                          const FieldField<Field, scalar>& boundary,
+                          const FieldField<Field, scalar>& internal,
+                          const lduInterfaceFieldPtrsList& interfaces, const dictionary& entry) {
+    const Wrapped& how = state().wrapped[slot];
+    if (Stopwatch::running || !matrix.mesh().hasDb())
+        return how.original(field, matrix, boundary, internal, interfaces, entry);
     return autoPtr<Solver>(
-        new AuditedSolver(field, matrix, boundary, internal, interfaces, entry, original));
+        new AuditedSolver(how, entry, field, matrix, boundary, internal, interfaces));
 }
 
-void wrap(Table& table, Table& originals, const word& name) {
-    if (table.contains(name) && originals.insert(name, table[name])) table[name] = construct;
-}
-
-void unwrap(Table* table, const Table& originals) {
-    if (!table) return;
-    forAllConstIters(originals, original) table->set(original.key(), original.val());
+template <std::size_t... slots>
+void wrapAll(std::index_sequence<slots...>) {
+    const Constructor wrappers[] = {construct<slots>...};
+    const string names = "," + getEnv("PCGBANDIT_AUDIT").replaceAll(" ", ",") + ",";
+    std::vector<Wrapped>& wrapped = state().wrapped;
+    for (auto table :
+         {&Solver::symMatrixConstructorTablePtr_, &Solver::asymMatrixConstructorTablePtr_}) {
+        for (const word& name : (*table)->toc()) {
+            if (wrapped.size() == sizeof...(slots)) return;
+            wrapped.push_back({table, name, (**table)[name],
+                               names == ",all," || names.contains("," + name + ","),
+                               name == "PCGBandit" && hasEnv("PCGBANDIT_SECOND_SOLVER")});
+            (**table)[name] = wrappers[wrapped.size() - 1];
+        }
+    }
 }
 
 }  // namespace
 
-Audit::Audit() {
-    const string names = getEnv("PCGBANDIT_AUDIT");
-    State& wrapped = state();
-    for (const auto& name : stringOps::splitAny(names, ", ")) {
-        wrap(*Solver::symMatrixConstructorTablePtr_, wrapped.symmetric, name.str());
-        wrap(*Solver::asymMatrixConstructorTablePtr_, wrapped.asymmetric, name.str());
-    }
-}
+Audit::Audit() { wrapAll(std::make_index_sequence<32>()); }  // OpenFOAM's own take 12
 
 Audit::~Audit() {
-    unwrap(Solver::symMatrixConstructorTablePtr_, state().symmetric);
-    unwrap(Solver::asymMatrixConstructorTablePtr_, state().asymmetric);
+    for (const Wrapped& each : state().wrapped)
+        if (*each.table) (*each.table)->set(each.name, each.original);
 }
 
 }  // namespace pcgbandit

@@ -1,10 +1,10 @@
-// Times solvers from outside and recomputes their residuals, for `compare`, benchmarks and tests.
-// It uses nothing else of the plugin, so it judges stock solvers and ours alike.
+// Times every solver from outside, and recomputes the residuals of those that PCGBANDIT_AUDIT
+// names. It judges stock solvers and ours alike. See docs/formats.md.
 #pragma once
 
 namespace pcgbandit {
 
-// While it lives, the solvers that PCGBANDIT_AUDIT names are wrapped. See docs/formats.md.
+// While it lives, the solvers that were registered before it are wrapped.
 struct Audit {
     Audit();
     ~Audit();

@@ -1,6 +1,7 @@
 """Reads audit.csv: every solve, timed and checked from outside the solver (docs/formats.md)."""
 
 import csv
+import math
 from pathlib import Path
 from typing import NamedTuple, get_type_hints
 
@@ -21,6 +22,10 @@ class AuditedSolve(NamedTuple):
     true: float
     target: float
     floor: float
+    cpu: float = math.nan  # Version 1 of the file ends before this column.
+    clock: float = math.nan
+    entry: str = ""
+    symmetric: int = -1
 
     @property
     def missed(self) -> bool:
@@ -36,4 +41,6 @@ def read_audit(case: Path) -> list[AuditedSolve]:
     types = get_type_hints(AuditedSolve)
     with file.open(encoding="utf-8", errors="replace", newline="") as lines:
         rows = csv.DictReader(line for line in lines if line.endswith("\n") and line[0] != "#")
-        return [AuditedSolve(*(kind(row[name]) for name, kind in types.items())) for row in rows]
+        return [
+            AuditedSolve(**{name: types[name](text) for name, text in row.items()}) for row in rows
+        ]
