@@ -1,0 +1,1 @@
+"""Runs the installed tutorials to their end, and compares PCGBandit with two stock solvers."""
