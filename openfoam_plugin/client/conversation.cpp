@@ -15,31 +15,61 @@ constexpr char silence[] = "does not answer; check that it runs, and its address
 Conversation::Conversation(std::string job, const std::string& address, const std::string& keyFile,
                            Speaker warn)
     : job_(std::move(job)),
-      name_(address.empty() ? "The server" : "The server at " + address),
+      address_(address),
+      keyFile_(address.empty() ? "" : keyFile),
       warn_(std::move(warn)) {
     if (address == "none") return;
     try {
-        link_ = std::make_unique<Link>(address, keyFile);
+        link_ = std::make_unique<Link>();
+        address.empty() ? startServer() : connect();
     } catch (const std::exception& error) {
-        complain(std::string("is not available: ") + error.what());
+        giveUp(std::string("is not available: ") + error.what());
     }
+}
+
+void Conversation::connect() {
+    link_->connect(server_ ? server_->address() : address_, keyFile_, server_.has_value());
+}
+
+void Conversation::startServer() {
+    server_.emplace(environment_);
+    connect();
+    known_ = false;
+    answered_ = sent_;
 }
 
 void Conversation::complain(const std::string& cause) {
     if (std::exchange(warned_, true)) return;
-    warn_(name_ + " " + cause + ". The run goes on with the best choice known so far.");
+    warn_("The server " + (address_.empty() ? "" : "at " + address_ + " ") + cause +
+          ". The run goes on with the best choice known so far.");
+}
+
+void Conversation::giveUp(const std::string& cause) {
+    complain(cause);
+    server_.reset();
+    link_.reset();
 }
 
 void Conversation::checkServer() {
-    if (!link_->serverEnded()) return;
-    complain("has ended unexpectedly; if that recurs, run 'pcgbandit doctor'");
+    if (!server_ || !server_->ended()) return;
+    const std::string words = server_->lastWords(), said = words.empty() ? "" : " (" + words + ")";
+    if (heard_) {
+        const std::string cause =
+            "has ended unexpectedly" + said + "; if that recurs, run 'pcgbandit doctor'";
+        if (++restarts_ > maxRestarts) return giveUp(cause);
+        complain(cause);
+    } else if (environment_ == PrivateServer::Environment::job) {
+        environment_ = PrivateServer::Environment::bare;
+        firstFailure_ = said;
+    } else {
+        return giveUp("cannot start under " + PrivateServer::python() + firstFailure_ +
+                      "; set PCGBANDIT_PYTHON to a Python that has pcgbandit, or run "
+                      "'pcgbandit doctor'");
+    }
     try {
-        if (answered_ == 0 || ++restarts_ > maxRestarts) return link_.reset();
-        link_->startServer();
-        known_ = false;
-        answered_ = sent_;
-    } catch (const std::exception&) {
-        link_.reset();
+        startServer();
+    } catch (const std::exception& error) {
+        giveUp(std::string("is not available: ") + error.what());
     }
 }
 
@@ -64,11 +94,10 @@ void Conversation::send(wire::Items report) {
         if (known_) return;
         // The queue is full of stale reports, or ZeroMQ has given the peer up for good, as it does
         // after an oversized reply or a refused handshake.
-        link_->connect();
+        connect();
         known_ = link_->send(bytes);
     } catch (const std::exception& error) {
-        complain(std::string("cannot be reached: ") + error.what());
-        link_.reset();
+        giveUp(std::string("cannot be reached: ") + error.what());
     }
 }
 
@@ -85,6 +114,7 @@ std::optional<Reply> Conversation::listen(std::size_t streams, double wait) {
                     throw Invalid("it answers another job");
                 if (reply.sequence <= answered_) continue;
                 answered_ = reply.sequence;
+                heard_ = true;
                 silentSince_ = wallSeconds();
                 // Twice in a row would have us repeat the hello at every step.
                 silent_ = reply.resend && resent_;
@@ -110,7 +140,8 @@ std::optional<Reply> Conversation::listen(std::size_t streams, double wait) {
 
 void Conversation::close() {
     // A short run may end before its own server is up.
-    if (link_ && !answered() && (answered_ > 0 || !link_->ownsServer())) complain(silence);
+    if (link_ && !answered() && (heard_ || !server_)) complain(silence);
+    server_.reset();
     link_.reset();
 }
 

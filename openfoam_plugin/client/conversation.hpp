@@ -4,6 +4,7 @@
 #include "journal.hpp"
 #include "linalg/meter.hpp"
 #include "link.hpp"
+#include "private_server.hpp"
 #include "reply.hpp"
 
 namespace pcgbandit {
@@ -35,14 +36,20 @@ public:
 
 private:
     void complain(const std::string& cause);
+    void connect();
+    void startServer();
     void checkServer();
+    void giveUp(const std::string& cause);
 
-    std::string job_, name_;
+    std::string job_, address_, keyFile_;
     Speaker warn_;
     std::unique_ptr<Link> link_;
+    std::optional<PrivateServer> server_;
+    PrivateServer::Environment environment_ = PrivateServer::Environment::job;
+    std::string firstFailure_;  // what the private server said when it could not start
     long sent_ = 0, answered_ = 0;
     double sentAt_ = 0, silentSince_ = 0, interval_ = 0;
-    bool known_ = false, resent_ = false, silent_ = false, warned_ = false;
+    bool heard_ = false, known_ = false, resent_ = false, silent_ = false, warned_ = false;
     int restarts_ = 0;
 };
 

@@ -1,7 +1,6 @@
 #include "journal.hpp"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <utility>
@@ -14,7 +13,20 @@ namespace {
 namespace fs = std::filesystem;
 using wire::Packed;
 
-const std::string stateName = "state.msgpack";
+constexpr int format = 2;
+
+// Past `wholeEvents` bytes, news is spaced so that the file gains about `eventGrowth` bytes
+// whenever the solves grow by a factor of e.
+constexpr long wholeEvents = 4'000'000;
+constexpr double eventGrowth = 500'000;
+
+// A flush costs as much as a tiny solve, and an old run is watched less closely than a new one. So
+// the seconds between two are a share of the run's age, within bounds.
+constexpr double flushShare = 0.2, soonestFlush = 0.2, latestFlush = 2;
+constexpr double slowSolve = 1e-3;  // seconds, beside which a look at the clock costs nothing
+
+// OpenFOAM loads the library before it reads the mesh, so this is near the run's start.
+const double loaded = wallSeconds();
 
 // Makes the next run's folder. Two jobs in one case get one each.
 fs::path newRunFolder(const fs::path& folder, std::error_code& error) {
@@ -35,105 +47,110 @@ fs::path newRunFolder(const fs::path& folder, std::error_code& error) {
 
 }  // namespace
 
-bool writeWhole(const std::string& path, const std::string& bytes) {
-    const std::string draft = path + ".part" + std::to_string(getpid());
-    std::error_code error;
-    fs::create_directories(fs::path(path).parent_path(), error);
-    std::ofstream file(draft, std::ios::binary);
-    file << bytes;
-    file.close();
-    if (file && std::rename(draft.c_str(), path.c_str()) == 0) return true;
-    const int cause = errno;
-    fs::remove(draft, error);
-    errno = cause;
-    return false;
-}
-
-SavedState SavedState::read(const std::string& folder) {
-    SavedState state;
-    const fs::path path = fs::path(folder) / stateName;
-    std::ifstream file(path, std::ios::binary);
-    if (!file) return state;
-    std::error_code error;
-    std::string bytes(std::min<std::uintmax_t>(fs::file_size(path, error), wire::maxMessage + 1),
-                      0);
-    file.read(bytes.data(), std::streamsize(bytes.size()));
-    const wire::Node root = wire::Node::unpack(bytes);
-    if (root["format"].integer(0, 1 << 30) != wire::formatVersion)
-        throw Invalid("it is of another format version");
-    for (const auto& [key, choice] : root["choices"].items()) {
-        state.choices.try_emplace(key, choice["name"].text(), choice["config"].settings());
-    }
-    state.learner = root["learner"].binary();
-    return state;
-}
-
 Journal::Journal(std::string folder, const wire::Items& header, Speaker warn)
     : folder_(std::move(folder)), warn_(std::move(warn)), opened_(wallSeconds()) {
     std::error_code error;
-    const fs::path run = newRunFolder(folder_, error);
-    if (error) {
-        errno = error.value();
-        fail();
-    }
-    const std::uint32_t layout[] = {wire::formatVersion, sizeof(SolveRecord)};
-    events_.open(run / "events.msgpack", std::ios::binary);
-    events_ << Packed::map(header).bytes();
-    solves_.open(run / "solves.bin", std::ios::binary);
-    solves_.write("PCGBSOLV", 8).write(reinterpret_cast<const char*>(layout), sizeof layout);
-    flush();
-    flushAt_ = 0;
+    run_ = newRunFolder(folder_, error);
+    errno = error.value();
+    wire::Items first = {{"format", format}};
+    std::copy_if(header.begin(), header.end(), std::back_inserter(first),
+                 [](const auto& item) { return item.first != "format"; });
+    const std::uint32_t layout[] = {format, sizeof(SolveRecord)};
+    writing_ =
+        !error && writeWhole(run_ + "/events.msgpack", Packed::map(first).bytes()) &&
+        writeWhole(run_ + "/solves.bin",
+                   "PCGBSOLV" + std::string(reinterpret_cast<const char*>(layout), sizeof layout));
+    if (!writing_) fail();
 }
 
 void Journal::add(const SolveRecord& record) {
-    const bool newStep = unwritten_.empty() || unwritten_.back().step != record.step;
-    unwritten_.push_back(record);
-    ++count_;
-    if ((newStep || record.seconds > 1e-3) && wallSeconds() > flushAt_) flush();
+    if (sampler_.keeps(record)) {
+        solves_.append(reinterpret_cast<const char*>(&record), sizeof record);
+        ++stored_;
+    }
+    time_ = record.time;
+    const bool newStep = std::exchange(step_, record.step) != record.step;
+    if ((newStep || record.seconds > slowSolve) && wallSeconds() > flushAt_) flush();
+}
+
+std::string Journal::stamped(wire::Items event) const {
+    event.emplace_back("time", time_);
+    event.emplace_back("solves", stored_);
+    event.emplace_back("wall", wallSeconds() - loaded);
+    if (sampler_.seen() > stored_) event.emplace_back("omitted", sampler_.seen() - stored_);
+    return Packed::map(event).bytes();
 }
 
 void Journal::add(double time, wire::Items event) {
-    event.emplace_back("time", time);
-    event.emplace_back("solves", count_);
-    events_ << Packed::map(event).bytes();
+    time_ = time;
+    const std::string bytes = stamped(std::move(event));
+    events_ += bytes;
+    eventBytes_ += long(bytes.size());
+    seenAtEvent_ = sampler_.seen();
 }
 
-// Events first, so that no record on the disk has an id that is not declared there.
-void Journal::flush() {
-    if (events_.flush()) {
-        solves_.write(reinterpret_cast<const char*>(unwritten_.data()),
-                      std::streamsize(unwritten_.size() * sizeof(SolveRecord)));
+wire::Items Journal::heldBack() const {
+    wire::Items event;
+    for (const auto& [key, named] : news_) {
+        std::vector<Packed> list;
+        for (const auto& item : named) list.push_back(item.second);
+        event.emplace_back(key,
+                           key == "configs" ? Packed::map({named.begin(), named.end()}) : list);
     }
-    if (!events_ || !solves_.flush()) fail();
-    unwritten_.clear();
-    // A flush costs as much as a tiny solve, and an old run is watched less closely than a new one.
+    return event;
+}
+
+void Journal::update(double time, const std::map<std::string, wire::Items>& news) {
+    for (const auto& [key, items] : news) {
+        for (const auto& [name, item] : items) news_[key].insert_or_assign(name, item);
+    }
+    if (sampler_.seen() < newsDue_) return;
+    const long before = eventBytes_;
+    add(time, heldBack());
+    news_.clear();
+    if (eventBytes_ > wholeEvents)
+        newsDue_ =
+            1 + long(double(sampler_.seen()) * (1 + double(eventBytes_ - before) / eventGrowth));
+}
+
+void Journal::flush() {
+    if (seenAtEvent_ != sampler_.seen()) update(time_, {});  // for the clock
+    // Events first, so that no record on the disk has an id that is not declared there. After a
+    // failure, more bytes would be misread.
+    if (writing_) {
+        writing_ =
+            append(run_ + "/events.msgpack", events_) && append(run_ + "/solves.bin", solves_);
+        if (writing_ && (newsDue_ || sampler_.seen() > stored_)) {
+            wire::Items latest = heldBack();
+            const std::vector<Sampler::Sums> sums = sampler_.leftOut();
+            latest.emplace_back("format", format);
+            latest.emplace_back("sums", Packed::binary(sums.data(), sums.size() * sizeof sums[0]));
+            writing_ = writeWhole(run_ + "/latest.msgpack", stamped(std::move(latest)));
+        }
+        if (!writing_) fail();
+    }
+    events_.clear();
+    solves_.clear();
     const double now = wallSeconds();
-    flushAt_ = now + std::clamp((now - opened_) / 5, 0.2, 2.0);
+    flushAt_ = now + std::clamp(flushShare * (now - opened_), soonestFlush, latestFlush);
+}
+
+void Journal::close(double time) {
+    wire::Items last = heldBack();
+    news_.clear();
+    last.emplace_back("end", true);
+    add(time, std::move(last));
+    flush();
 }
 
 void Journal::save(const SavedState& state) {
-    wire::Items choices;
-    for (const auto& [key, arm] : state.choices) {
-        choices.emplace_back(key, Packed::map({{"name", arm.name}, {"config", arm.config}}));
-    }
-    const Packed packed =
-        Packed::map({{"format", wire::formatVersion},
-                     {"choices", Packed::map(choices)},
-                     {"learner", Packed::binary(state.learner.data(), state.learner.size())}});
-    if (!writeWhole(folder_ + "/" + stateName, packed.bytes())) fail();
+    if (!state.write(folder_)) fail();
 }
 
 void Journal::setStateAside(const std::string& cause) {
-    const fs::path folder = folder_;
-    std::error_code error;
-    fs::path aside;
-    int number = 0;
-    do {
-        aside = folder / ("state.damaged-" + std::to_string(++number) + ".msgpack");
-    } while (fs::exists(aside, error));
-    fs::rename(folder / stateName, aside, error);
+    const std::string aside = SavedState::setAside(folder_);
     warn_("The saved state does not open: " + cause + ". " +
-          (error ? "" : "It is set aside as " + aside.string() + ". ") + "Learning starts afresh.");
+          (aside.empty() ? "" : "It is set aside as " + aside + ". ") + "Learning starts afresh.");
 }
 
 void Journal::fail() {

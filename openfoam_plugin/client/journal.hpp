@@ -2,37 +2,14 @@
 // warning, and nothing else.
 #pragma once
 
-#include <fstream>
 #include <functional>
 
-#include "arm.hpp"
+#include "files.hpp"
+#include "sampler.hpp"
+#include "saved_state.hpp"
 #include "wire.hpp"
 
 namespace pcgbandit {
-
-struct SolveRecord {
-    double time;
-    std::int32_t step;
-    std::uint16_t stream, arm;
-    std::uint32_t ticket;
-    float probability, initial, target, reached, final;
-    std::uint32_t iterations;
-    float setUp, solve, seconds, overhead;
-    std::uint8_t status, flags;
-    std::uint16_t component;
-};
-static_assert(sizeof(SolveRecord) == 64 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
-
-struct SavedState {
-    // Empty if there is no such file. Throws Invalid if it does not open.
-    static SavedState read(const std::string& folder);
-
-    std::map<std::string, Arm> choices;  // by stream key
-    std::string learner;
-};
-
-// Writes a file whole or not at all, and makes its folder.
-bool writeWhole(const std::string& path, const std::string& bytes);
 
 using Speaker = std::function<void(const std::string&)>;
 
@@ -42,22 +19,31 @@ public:
 
     void add(const SolveRecord& record);
     void add(double time, wire::Items event);
+    // An event's keys, with items by name. In a long run an item may be dropped for a later one of
+    // its name.
+    void update(double time, const std::map<std::string, wire::Items>& news);
     void flush();
+    // Marks the run as having ended normally.
+    void close(double time);
 
     void save(const SavedState& state);
     // Renames a state that does not open, and says so.
     void setStateAside(const std::string& cause);
 
 private:
+    std::string stamped(wire::Items event) const;
+    wire::Items heldBack() const;
     void fail();
 
-    std::string folder_;
+    std::string folder_, run_;
     Speaker warn_;
-    std::ofstream solves_, events_;
-    std::vector<SolveRecord> unwritten_;
-    long count_ = 0;
-    double opened_, flushAt_ = 0;
-    bool warned_ = false;
+    std::string solves_, events_;  // not yet written
+    Sampler sampler_;
+    std::map<std::string, std::map<std::string, wire::Packed>> news_;
+    long stored_ = 0, eventBytes_ = 0, step_ = -1;
+    long seenAtEvent_ = 0, newsDue_ = 0;  // in solves
+    double time_ = 0, opened_, flushAt_ = 0;
+    bool writing_ = true, warned_ = false;
 };
 
 }  // namespace pcgbandit

@@ -20,6 +20,10 @@ class Rows(StrEnum):
 
 def inspect(
     case: Annotated[Path, typer.Argument(help="The case's folder.")] = Path("."),
+    run: Annotated[
+        str | None,
+        typer.Option(metavar="NUMBER", help="Only this run: its number, or `last`. Default: all."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     rows: Annotated[
@@ -47,9 +51,9 @@ def inspect(
             report.write_picture(results, plot)
 
     if watch:
-        results = report.watch(case, write_files)
+        results = report.watch(case, write_files, run=run)
     else:
-        results = report.load(case)
+        results = report.load(case, run, whole_history=rows is Rows.distributions)
         write_files(results)
 
     if as_json:

@@ -16,7 +16,7 @@ from matplotlib.ticker import (
 
 from pcgbandit_server.store.records import Status
 
-from .results import Bandit, Comparison, Results
+from .results import LIKELY, Bandit, Comparison, Results
 from .saving import OURS, OWN
 from .suite import Race, Suite, break_even_step
 
@@ -83,7 +83,7 @@ class BanditCharts:
     def legend(self, bandit: Bandit) -> list[tuple[str, str]]:
         colours = self.colours[bandit.name]
         others = any(arm.name not in colours for arm in bandit.used_arms) or any(
-            weight >= 0.005 and name not in colours
+            weight >= LIKELY and name not in colours
             for shot in bandit.history
             for name, weight in zip(shot.arms, shot.probabilities, strict=True)
         )
@@ -123,26 +123,30 @@ class BanditCharts:
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
 
     def cumulative(self, axes: Axes, bandit: Bandit) -> None:
-        rows = _thinned(np.arange(bandit.solves), _COLUMNS)
+        records, _, weights = bandit.sample
+        rows = _thinned(np.arange(len(records)), _COLUMNS, weights)
         times = self._times(bandit, rows)
-        ours = np.cumsum(bandit.records["seconds"], dtype=float)[rows]
+        ours = np.cumsum(records["seconds"] * weights)[rows]
+        if len(rows) and ours[-1]:
+            ours *= bandit.seconds / ours[-1]  # A sample's line ends on the exact total too.
         axes.plot(times, ours, color=PALETTE[0], label="PCGBandit")
         if bandit.own_costs is not None and bandit.saving and not bandit.saving.measured:
-            own = np.cumsum(bandit.own_costs)[rows]
+            own = np.cumsum(bandit.own_costs * weights)[rows]
             axes.plot(times, own, "--", color=FAINT, label="Your own solver (estimate)")
         _cumulative_axis(axes)
         self._time_axis(axes)
 
     def _dots(self, axes: Axes, bandit: Bandit, column: str) -> None:
         """One mark a solve. Thinning each arm apart keeps the rare trials in sight."""
-        records, colours = bandit.records, self.colours[bandit.name]
+        (records, _, weights), colours = bandit.sample, self.colours[bandit.name]
         values, places = records[column], np.ascontiguousarray(records["arm"])
         rows = np.flatnonzero((values > 0) & (records["status"] != Status.EMPTY))
         groups = {colours[a.name]: [i] for i, a in enumerate(bandit.arms) if a.name in colours}
         groups[OTHERS] = [i for i, arm in enumerate(bandit.arms) if arm.name not in colours]
         for colour, members in groups.items():
             own = rows[np.isin(places[rows], members)]
-            own = _thinned(own, _FEWEST_DOTS + self._most_dots * len(own) // max(len(rows), 1))
+            most = _FEWEST_DOTS + self._most_dots * len(own) // max(len(rows), 1)
+            own = _thinned(own, most, weights[own])
             short = records["status"][own] != Status.CONVERGED
             size = 2.2 if len(own) > 200 else 3.5
             for part, marker, marker_size in [(own[~short], "o", size), (own[short], "x", 4.5)]:
@@ -153,7 +157,7 @@ class BanditCharts:
         self._time_axis(axes, margin=0.015)
 
     def _times(self, bandit: Bandit, rows: np.ndarray) -> np.ndarray:
-        return bandit.records["time"][rows] + self._offsets[bandit.record_runs[rows]]
+        return bandit.sample.records["time"][rows] + self._offsets[bandit.sample.runs[rows]]
 
     def _time_axis(self, axes: Axes, margin: float = 0) -> None:
         start, end = self._span
@@ -213,12 +217,13 @@ def break_even(axes: Axes, suite: Suite, race: Race) -> None:
     axes.set_xlabel("Time step")
 
 
-def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
+def _thinned(rows: np.ndarray, most: int, weights: np.ndarray | None = None) -> np.ndarray:
     """With the first and the last. Seeded jitter keeps a stride from hitting one corrector only."""
     if len(rows) <= most:
         return rows
     jitter = np.random.default_rng(0).random(most)
-    inner = ((np.arange(most) + jitter) * (len(rows) / most)).astype(int)
+    reach = np.cumsum(np.ones(len(rows)) if weights is None else weights)
+    inner = np.searchsorted(reach, (np.arange(most) + jitter) * (reach[-1] / most))
     return rows[np.unique([0, *inner, len(rows) - 1])]
 
 

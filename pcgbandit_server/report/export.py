@@ -11,10 +11,10 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.store.records import Status
 from pcgbandit_server.store.runs import SOLVE
 
-from .results import Arm, Results, Saving
+from .results import ArmSummary, Results, Saving
 
 JSON_FORMAT = 1
-_CHUNK = 50_000
+_CHUNK = 10_000  # rows, which as Python objects take 10 MB
 
 
 def to_json(results: Results) -> dict[str, Any]:
@@ -32,6 +32,7 @@ def to_json(results: Results) -> dict[str, Any]:
                 "learning": bandit.learning,
                 "leader": bandit.leader.name,
                 "pin": bandit.pin,
+                "remark": bandit.remark,
                 "solves": bandit.solves,
                 "seconds": bandit.seconds,
                 "overhead_seconds": bandit.overhead_seconds,
@@ -66,7 +67,9 @@ def _text(value: Any) -> Any:
 
 def _arms(results: Results) -> Iterator[Sequence[Any]]:
     first = ["probability", "solves", "seconds"]
-    columns = first + [f.name for f in fields(Arm) if f.name not in [*first, "name", "config"]]
+    columns = first + [
+        f.name for f in fields(ArmSummary) if f.name not in [*first, "name", "config"]
+    ]
     yield ["bandit", "arm", *columns]
     for bandit in results.bandits:
         for arm in bandit.arms:
@@ -90,12 +93,15 @@ def _solves(results: Results) -> Iterator[Sequence[Any]]:
         return np.array([_text(name) for name in names], object)[places].tolist()
 
     for bandit in results.bandits:
-        for start in range(0, bandit.solves, _CHUNK):
-            records = bandit.records[start : start + _CHUNK]
-            runs = bandit.record_runs[start : start + _CHUNK]
+        pieces = (
+            (run, part[start : start + _CHUNK])
+            for run, part in bandit.read()
+            for start in range(0, len(part), _CHUNK)
+        )
+        for run, records in pieces:
             yield from zip(
                 [_text(bandit.name)] * len(records),
-                look_up([run.name for run in results.runs], runs),
+                [results.runs[run].name] * len(records),
                 look_up([stream.region for stream in bandit.streams], records["stream"]),
                 look_up([stream.field for stream in bandit.streams], records["stream"]),
                 look_up([stream.entry for stream in bandit.streams], records["stream"]),

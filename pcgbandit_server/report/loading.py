@@ -1,33 +1,41 @@
 """From a case's folder to its `Results`."""
 
+import math
 import os
+import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.store.records import Status
-from pcgbandit_server.store.runs import SOLVE, Run, read_runs, run_folders, store_folder
+from pcgbandit_server.store.runs import MEASURES, SOLVE, RunReader, run_folders, store_folder
+from pcgbandit_server.store.sampling import as_sums
 
 from . import saving, wording
 from .merging import Merged, merge
-from .results import SCIPY_APPLICATION, Arm, Bandit, Results, RunSummary, Saving
+from .results import SCIPY_APPLICATION, ArmSummary, Bandit, Results, SampledSolves, Saving
 
 
 class NoResults(UserError):
     """The folder exists, but no run has stored anything in it yet."""
 
 
-def load(case: str | os.PathLike[str]) -> Results:
-    """Read all of a case's runs. The last may still be going, or have been killed."""
+def load(
+    case: str | os.PathLike[str], run: int | str | None = None, whole_history: bool = True
+) -> Results:
+    """Read all of a case's runs, or one: 2, "run-0002" or "last". It may still be going.
+
+    Without `whole_history`, only as many distributions are held as the charts need.
+    """
     folder = _find_case(Path(case))
-    runs = read_runs(folder)
-    for run in runs:
-        _check_values(run)
-    openfoam = all(run.header.get("application") != SCIPY_APPLICATION for run in runs)
-    comparison = saving.read_comparison(folder)
-    merged = merge(runs)
+    stored = run_folders(store_folder(folder))
+    numbers = list(stored) if run is None else [_run_number(run, stored)]
+    runs, merged = merge([RunReader(stored[number]) for number in numbers], whole_history)
+    openfoam = all(each.application != SCIPY_APPLICATION for each in runs)
+    # `compare` timed the first run in its copy of the case.
+    comparison = saving.read_comparison(folder) if min(stored) in numbers else None
 
     # `compare` times whole fields, so it cannot speak for a bandit that has only part of one.
     fields = {name: {stream[:2] for stream in merged[name].streams} for name in merged}
@@ -42,7 +50,7 @@ def load(case: str | os.PathLike[str]) -> Results:
     return Results(
         case=folder,
         openfoam=openfoam,
-        runs=[_summary(run) for run in runs],
+        runs=runs,
         bandits=bandits,
         saving=saving.measured(comparison) if comparison else _estimated_total(bandits),
         comparison=comparison,
@@ -66,51 +74,49 @@ def _find_case(path: Path) -> Path:
     )
 
 
-def _check_values(run: Run) -> None:
-    # One pass over a block of adjacent floats costs what a pass over one field does.
-    first, last = SOLVE.fields["probability"][1], SOLVE.fields["status"][1]  # type: ignore[index]
-    bits = run.solves.view("<u4").reshape(-1, SOLVE.itemsize // 4)[:, first // 4 : last // 4]
-    finite = np.isfinite(bits.view("<f4")).all() and np.isfinite(run.solves["time"]).all()
-    if not finite or (run.solves["status"] > max(Status)).any():
-        raise run.damaged("a solve's record holds impossible values")
-
-
-def _summary(run: Run) -> RunSummary:
-    start, ranks = run.header.get("startTime", 0.0), run.header.get("ranks", 1)
-    if not isinstance(start, int | float) or not isinstance(ranks, int):
-        raise run.damaged("its first event is malformed")
-    return RunSummary(
-        name=run.name,
-        application=str(run.header.get("application", "")),
-        ranks=ranks,
-        isa=str(run.header.get("isa", "")),
-        start_time=start,
-        end_time=float(run.solves["time"][-1]) if len(run.solves) else start,
-        solves=len(run.solves),
-        ended=run.ended,
-    )
+def _run_number(run: int | str, stored: dict[int, Path]) -> int:
+    if run == "last":
+        return max(stored)
+    match = re.fullmatch(r"(?:run-)?([0-9]{1,18})", str(run))
+    if not match or int(match[1]) not in stored:
+        first, last = min(stored), max(stored)
+        choice = f"a number from {first} to {last}" if first < last else str(first)
+        raise UserError(f"{stored[first].parent} has no run {run}. Give {choice}, or `last`.")
+    return int(match[1])
 
 
 def _bandit(name: str, merged: Merged, openfoam: bool, timed: Saving | None) -> Bandit:
-    parts = [part for _, part in merged.records] or [np.empty(0, SOLVE)]
-    records = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    runs = np.repeat([run for run, _ in merged.records], [len(p) for _, p in merged.records])
+    parts, samples = [part for part, _ in merged.parts], [sample for _, sample in merged.parts]
+    merged.parts.clear()  # The samples are copied here.
+    sample = SampledSolves(
+        np.concatenate([np.empty(0, SOLVE), *(each.records for each in samples)]),
+        np.repeat([part.run for part in parts], [len(s.records) for s in samples]).astype(int),
+        np.concatenate([np.empty(0), *(each.weights for each in samples)]),
+    )
+    sums = np.concatenate([as_sums(sample.records), *(each.left_out for each in samples)])
     streams = list(merged.streams)
 
-    arms = _arms(merged, records, openfoam)
+    arms = _arms(merged, sample, sums, openfoam)
     leader = arms[merged.arms[merged.leader]]
-    own = [i for i, arm in enumerate(arms) if saving.is_own(arm, streams)]
-    clocked = not any(stream.deterministic for stream in streams)
-    estimate = saving.estimate_own_costs(records, own) if clocked else None
+    estimate = saving.estimate_own_costs(sample, arms, streams)
     if estimate and not timed:
         seconds = sum(arm.seconds for arm in arms)
-        timed = Saving(float(estimate[0].sum()), seconds, False, estimate[1])
+        timed = Saving(float(estimate[0] @ sample.weights), seconds, False, estimate[1])
 
-    order = sorted(
-        range(len(arms)),
-        key=lambda i: (arms[i] is not leader, -arms[i].probability, -arms[i].solves),
-    )
-    records["arm"] = np.argsort(order)[records["arm"]]
+    def rank(i: int) -> tuple[bool, float, int, float]:
+        arm = arms[i]
+        return arm is not leader, -arm.probability, -arm.solves, arm.cost or math.inf
+
+    order = sorted(range(len(arms)), key=rank)
+    places = np.argsort(order)
+    sample.records["arm"] = places[sample.records["arm"]]
+
+    def read() -> Iterator[tuple[int, np.ndarray]]:
+        for part in parts:
+            for records in part.read():
+                records["arm"] = places[records["arm"]]
+                yield part.run, records
+
     return Bandit(
         name=name,
         learning=merged.learning,
@@ -119,40 +125,44 @@ def _bandit(name: str, merged: Merged, openfoam: bool, timed: Saving | None) -> 
         streams=streams,
         statistics={key: value for key, value in merged.statistics.items() if key != "stream"},
         history=merged.history,
-        records=records,
-        record_runs=runs.astype(int),
+        sample=sample,
         own_costs=estimate[0] if estimate else None,
         saving=timed,
         pin=wording.pin_lines(leader, streams) if openfoam else None,
+        remark=merged.remark,
+        overhead_seconds=float(sums["overhead"].sum()),
+        read=read,
     )
 
 
-def _arms(merged: Merged, records: np.ndarray, openfoam: bool) -> list[Arm]:
-    places = records["arm"].astype(np.intp)
+def _arms(
+    merged: Merged, sample: SampledSolves, sums: np.ndarray, openfoam: bool
+) -> list[ArmSummary]:
+    def by_arm(rows: np.ndarray, values: np.ndarray) -> list[float]:
+        return np.bincount(rows["arm"].astype(np.intp), values, len(merged.arms)).tolist()
 
-    def by_arm(values: np.ndarray | None) -> list:
-        return np.bincount(places, values, len(merged.arms)).tolist()
-
-    solves, seconds, setup = by_arm(None), by_arm(records["seconds"]), by_arm(records["setup"])
-    iterations, unfinished = by_arm(records["iterations"]), by_arm(records["status"] > Status.EMPTY)
-    costs = by_arm(records["solve"] + saving.recurring_setup(records))
-    progress = by_arm(saving.decades(records, "reached"))
+    records, totals = sample.records, {name: by_arm(sums, sums[name]) for name in MEASURES}
+    costs = by_arm(records, sample.weights * (records["solve"] + saving.recurring_setup(records)))
+    progress = by_arm(records, sample.weights * saving.decades(records, "reached"))
     last = merged.history[-1]
     weights = dict(zip(last.arms, last.probabilities, strict=True))
     total = sum(weights.values())
     own = sorted({stream.own for stream in merged.streams if stream.own})
     return [
-        Arm(
+        ArmSummary(
             name=name,
             description=wording.describe(name, merged.configs.get(name, {}), own, openfoam),
             config=merged.configs.get(name, {}),
             probability=weights.get(name, 0) / total,
-            solves=solves[i],
-            seconds=float(seconds[i]),
-            setup_seconds=float(setup[i]),
-            iterations=int(iterations[i]),
-            unfinished=int(unfinished[i]),
+            solves=int(totals["solves"][i]),
+            seconds=float(totals["seconds"][i]),
+            setup_seconds=float(totals["setup"][i]),
+            iterations=int(totals["iterations"][i]),
+            unfinished=int(totals["unfinished"][i]),
             seconds_per_decade=costs[i] / progress[i] if progress[i] else None,
+            cost=merged.estimates.get(name, (None, None))[0],
+            deviation=merged.estimates.get(name, (None, None))[1],
+            reason="" if totals["solves"][i] else merged.reasons.get(name, ""),
         )
         for name, i in merged.arms.items()
     ]
@@ -166,5 +176,7 @@ def _estimated_total(bandits: list[Bandit]) -> Saving | None:
     ours = sum(bandit.seconds for bandit in bandits)
     basis = known[0].basis
     if len(bandits) > 1:
-        basis = f"trials of your own solver in {len(known)} of {len(bandits)} bandits"
+        tried = all(not part.basis.startswith(saving.MODEL) for part in known)
+        source = "trials of your own solver" if tried else saving.MODEL
+        basis = f"{source} in {len(known)} of {len(bandits)} bandits"
     return Saving(ours + sum(part.seconds for part in known), ours, False, basis)

@@ -12,12 +12,13 @@ from pcgbandit_server.store.files import check_format, damaged
 from pcgbandit_server.store.records import FIRST_SETUP, Status
 from pcgbandit_server.store.runs import store_folder
 
-from .results import Arm, Comparison, Saving, Stream
+from .results import ArmSummary, Comparison, SampledSolves, Saving, StreamSummary
 
 OWN, OURS = "own", "PCGBandit"
 COMPARISON_FILE = "comparison.json"
 # Trials that together got less far than this share of one solve say too little about a whole one.
 _LEAST_PROGRESS = 0.05
+MODEL = "the learner's model of your own solver"
 
 
 def decades(records: np.ndarray, residual: str) -> np.ndarray:
@@ -31,18 +32,51 @@ def recurring_setup(records: np.ndarray) -> np.ndarray:
     return np.where(records["flags"] & FIRST_SETUP, 0, records["setup"])
 
 
-def is_own(arm: Arm, streams: list[Stream]) -> bool:
+def is_own(arm: ArmSummary, streams: list[StreamSummary]) -> bool:
     """A stock arm such as DIC can be the user's own solver under another name."""
     name = "{}+{}".format(*map(arm.config.get, ["solver", "preconditioner"]))
     return arm.name == OWN or {stream.own for stream in streams} == {name}
 
 
-def estimate_own_costs(records: np.ndarray, own: list[int]) -> tuple[np.ndarray, str] | None:
-    """Seconds that the own solver would have spent on each solve, and what that rests on.
+def within(arm: ArmSummary) -> float:
+    """The factor of one standard deviation about the arm's estimated cost."""
+    return math.exp(min(arm.deviation or 0, 20))
 
-    `own` lists the arms that are that solver. Each solve is charged the trials' mean set-up, and
-    their cost per decade for the decades that it needed. A stream without trials of its own
-    borrows those of the bandit's other streams.
+
+def estimate_own_costs(
+    sample: SampledSolves, arms: list[ArmSummary], streams: list[StreamSummary]
+) -> tuple[np.ndarray, str] | None:
+    """Seconds that the own solver would have spent on each solve, and what that rests on."""
+    if any(stream.deterministic for stream in streams):
+        return None
+    own = [i for i, arm in enumerate(arms) if is_own(arm, streams)]
+    return _from_trials(sample.records, own) or _from_model(sample.records, arms, own)
+
+
+def _from_model(
+    records: np.ndarray, arms: list[ArmSummary], own: list[int]
+) -> tuple[np.ndarray, str] | None:
+    """Each finished solve is scaled by the ratio of the learner's costs for the two arms.
+
+    Its first set-up is left out, as those costs leave it out. Other solves are charged the mean.
+    """
+    ours = np.array([arm.cost or math.nan for arm in arms])[records["arm"]]
+    finished = (records["status"] == Status.CONVERGED) & np.isfinite(ours)
+    arm = next((arms[i] for i in own if arms[i].cost), None)
+    if arm is None or not finished.any():
+        return None
+    costs = (records["solve"] + recurring_setup(records)) * (arm.cost / ours)
+    costs[~finished] = costs[finished].mean()
+    empty = records["status"] == Status.EMPTY
+    costs[empty] = (records["seconds"] - records["overhead"])[empty]
+    return costs, MODEL + (f", within a factor of {within(arm):.1f}" if arm.deviation else "")
+
+
+def _from_trials(records: np.ndarray, own: list[int]) -> tuple[np.ndarray, str] | None:
+    """Each solve is charged the trials' mean set-up, and their cost for the decades that it needed.
+
+    `own` lists the arms that are the own solver. A stream without trials of its own borrows those
+    of the bandit's other streams.
     """
     played = np.isin(records["arm"], own)
     if not played.any():

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from . import wording
 from .loading import NoResults, load
-from .results import Arm, Bandit, Results
+from .results import ArmSummary, Bandit, Results
 from .suite import Suite
 from .wording import count, duration, percent, printable
 
@@ -27,7 +27,9 @@ def print_table(results: Results, console: Console | None = None, all_arms: bool
     for bandit in results.bandits:
         shown = bandit.arms if all_arms else bandit.used_arms[:_SHOWN_ARMS]
         console.print(_section(bandit, shown))
-        console.print(_text(wording.winner(bandit)))
+        untried = wording.untried(bandit, None if all_arms else wording.NAMED_ARMS)
+        for sentence in [wording.winner(bandit), *wording.remarks(bandit), *untried]:
+            console.print(_text(sentence))
         if len(results.bandits) > 1 and bandit.saving:
             console.print(_text(wording.saved(bandit.saving, [bandit])))
         if bandit.pin and bandit.learning:
@@ -38,7 +40,12 @@ def print_table(results: Results, console: Console | None = None, all_arms: bool
         console.print(Group("", _text(wording.saved(results.saving, results.bandits), "bold")))
 
 
-def watch(case: Path, each: Callable[[Results], None], console: Console | None = None) -> Results:
+def watch(
+    case: Path,
+    each: Callable[[Results], None],
+    console: Console | None = None,
+    run: str | None = None,
+) -> Results:
     """Follow a case until its last run ends, calling `each` with every reading."""
     console = console or Console()
     shown = ""
@@ -46,7 +53,7 @@ def watch(case: Path, each: Callable[[Results], None], console: Console | None =
         while True:
             started = time.process_time()
             try:
-                results = load(case)
+                results = load(case, run, whole_history=False)
             except NoResults:
                 heading = _text(f"Waiting for {case} to start. Ctrl-C stops watching.")
                 view: RenderableType = heading
@@ -92,8 +99,10 @@ def _heading(results: Results) -> Text:
     return _text(f"{results.case}: {wording.status(results)}. {totals}.", "bold")
 
 
-def _section(bandit: Bandit, shown: list[Arm]) -> Group:
-    table = _table("Arm", "Probability", "Solves", "Cut short", "Time", "Per decade")
+def _section(bandit: Bandit, shown: list[ArmSummary]) -> Group:
+    estimated = any(arm.cost for arm in bandit.arms)
+    costs = ["Step cost", "Within"] if estimated else ["Per decade"]
+    table = _table("Arm", "Probability", "Solves", "Cut short", "Time", *costs)
     for arm in shown:
         table.add_row(
             _text(arm.name),
@@ -101,7 +110,11 @@ def _section(bandit: Bandit, shown: list[Arm]) -> Group:
             f"{arm.solves:,}",
             f"{arm.unfinished:,}",
             duration(arm.seconds),
-            duration(arm.seconds_per_decade),
+            *(
+                [duration(arm.cost), wording.uncertainty(arm)]
+                if estimated
+                else [duration(arm.seconds_per_decade)]
+            ),
             style="green" if arm is bandit.leader else None,
         )
     names = {arm.name for arm in shown}

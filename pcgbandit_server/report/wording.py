@@ -8,12 +8,13 @@ from typing import Any
 from pcgbandit_server.tuning import catalogue
 from pcgbandit_server.tuning.catalogue import ARMS, OWN
 
-from .results import DEFAULT_REGIONS, Arm, Bandit, Results, Saving, Stream
-from .saving import is_own
+from .results import DEFAULT_REGIONS, ArmSummary, Bandit, Results, Saving, StreamSummary
+from .saving import is_own, within
 from .suite import Race, Suite
 
-WINNING = 0.7  # The probability from which a leader is called the winner.
-NEAR = 0.2  # Arms whose costs per decade differ by less than this share are called alike.
+WINNING = 0.7  # Where a learner gives no costs: the probability from which its leader has won.
+NEAR = 0.2  # Arms whose costs differ by less than this share are called alike.
+NAMED_ARMS = 6  # in a sentence
 
 
 def printable(text: str) -> str:
@@ -52,7 +53,7 @@ def describe(name: str, config: dict[str, Any], own: list[str], openfoam: bool) 
     return catalogue.describe(config) if openfoam and config else ""
 
 
-def pin_lines(arm: Arm, streams: list[Stream]) -> str:
+def pin_lines(arm: ArmSummary, streams: list[StreamSummary]) -> str:
     setting = f"arm {arm.name};"
     if arm.name not in ARMS and arm.config:
         keys = sorted(arm.config, key=lambda key: key != "method")
@@ -80,6 +81,8 @@ def winner(bandit: Bandit) -> str:
         return f"Played {what}. The arm was pinned, or no server answered."
     if not any(arm.solves for arm in bandit.arms if arm is not leader):
         return f"The leader is {what}. No other arm has been tried."
+    if leader.cost:
+        return _verdict_by_costs(bandit, what, leader.cost)
     if leader.probability >= WINNING:
         return f"The winner is {what}."
     if not (gaps := _near_gaps(bandit)):
@@ -89,6 +92,48 @@ def winner(bandit: Bandit) -> str:
         f"{max(math.ceil(100 * max(gaps)), 1)} % of its cost per decade, so the choice among them "
         "matters little."
     )
+
+
+def _verdict_by_costs(bandit: Bandit, what: str, cost: float) -> str:
+    rivals = [(arm, arm.cost / cost) for arm in bandit.arms[1:] if arm.cost]
+    # Even a standard deviation below its estimate, a beaten arm would not be clearly cheaper.
+    if any(ratio / within(arm) < 1 - NEAR for arm, ratio in rivals):
+        return f"The leader is {what}. The learner has not yet ruled out the others."
+    if near := [arm for arm, ratio in rivals if ratio <= 1 + NEAR and arm.solves]:
+        return (
+            f"The leader is {what}. {count(len(near), 'other arm')} came within "
+            f"{100 * NEAR:.0f} % of its cost, so the choice among them matters little."
+        )
+    return f"The winner is {what}."
+
+
+def uncertainty(arm: ArmSummary) -> str:
+    """The factor within which the arm's cost lies, two times in three."""
+    return f"{within(arm):.2f}x" if arm.deviation else "-"
+
+
+def remarks(bandit: Bandit) -> list[str]:
+    """What else a reader should know about the choice."""
+    said = []
+    if not all(stream.symmetric for stream in bandit.streams):
+        said.append(
+            "The matrix is asymmetric, as convection makes it, so the arms that need a symmetric "
+            "one cannot run."
+        )
+    return [*said, bandit.remark] if bandit.remark else said
+
+
+def untried(bandit: Bandit, most: int | None = NAMED_ARMS) -> list[str]:
+    """A sentence for each reason why arms were not tried."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for arm in bandit.arms:
+        if arm.reason:
+            names[arm.reason].append(arm.name)
+    sentences = []
+    for reason, arms in names.items():
+        rest = f" and {len(arms) - most:,} more" if most and len(arms) > most else ""
+        sentences.append(f"Not tried, because {reason}: {', '.join(arms[:most])}{rest}.")
+    return sentences
 
 
 def _near_gaps(bandit: Bandit) -> list[float]:
@@ -128,7 +173,10 @@ def status(results: Results) -> str:
     last = results.runs[-1]
     parts = [last.application] if last.application else []
     parts += [count(last.ranks, "rank")] if last.ranks > 1 else []
-    parts += [count(len(results.runs), "run")] if len(results.runs) > 1 else []
+    if len(results.runs) > 1:
+        parts.append(count(len(results.runs), "run"))
+    elif last.name != "run-0001":
+        parts.append(last.name)
     if not results.openfoam:
         return ", ".join(parts)
     state = "ended" if last.ended else "still running, or stopped,"

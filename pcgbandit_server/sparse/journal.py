@@ -3,18 +3,20 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.report.results import SCIPY_APPLICATION
 from pcgbandit_server.service import memory
 from pcgbandit_server.sparse.arms import Arm
 from pcgbandit_server.sparse.setups import Attempt
 from pcgbandit_server.sparse.stream import Stream
-from pcgbandit_server.store.records import FIRST_SETUP, REBUILT_SETUP, RECORD, Status
-from pcgbandit_server.store.runs import RunWriter, store_folder
+from pcgbandit_server.store.records import FIRST_SETUP, REBUILT_SETUP, RECORD, Record, Status
+from pcgbandit_server.store.runs import SUMS, RunWriter, store_folder
+from pcgbandit_server.store.sampling import Sampler, summed
 from pcgbandit_server.store.state import read_learner, state_file, write_learner
 from pcgbandit_server.tuning.learner import Block
 
-MAX_RECORDS = 2**20  # Between two saves; later solves are learned from, but not recorded
 BATCH = 16
 SNAPSHOT_GROWTH = 1.05
 STATUSES = {status.name.lower(): status.value for status in Status}
@@ -30,7 +32,8 @@ class Journal:
         self.snapshots: list[tuple[int, int, dict[str, Any]]] = []
         self._due: dict[str, tuple[float, str]] = {}
         self._run: RunWriter | None = None
-        self._written = 0
+        self._first = self._written = 0  # The step before the run's first, and its records
+        self._sampler, self._left_out = Sampler(), np.empty(0, SUMS)
         self._waiting: list[tuple[Any, ...]] = []
 
     def add(self, *solve: Any) -> None:
@@ -55,19 +58,21 @@ class Journal:
         overhead: float,
     ) -> None:
         self.step = step = self.step + 1
-        if len(self.records) >= MAX_RECORDS * RECORD.size:
-            return
         norms, status = played.outcome.norms, STATUSES[played.outcome.status]
         if played.error:
             status = Status.MEMORY if isinstance(played.error, MemoryError) else Status.REFUSED
         flags = FIRST_SETUP if played.first else REBUILT_SETUP if played.setup else 0
         unit = norms[0] or 1  # Single precision holds relative residuals, whatever the units
-        self.records += RECORD.pack(
-            *(step, step % 2**31, stream.number, self.numbers[block.arm]),
-            *(block.ticket, block.probability),
-            *[min(1e38, value / unit) for value in (norms[0], target, norms[-1], final)],
-            *(len(norms) - 1, played.setup, played.solve, seconds, overhead, status, flags, 0),
+        record = Record._make(
+            (
+                *(step, step % 2**31, stream.number, self.numbers[block.arm]),
+                *(block.ticket, block.probability),
+                *[min(1e38, value / unit) for value in (norms[0], target, norms[-1], final)],
+                *(len(norms) - 1, played.setup, played.solve, seconds, overhead, status, flags, 0),
+            )
         )
+        if self._sampler.keeps(record):
+            self.records += RECORD.pack(*record)
         due, leader = self._due.get(stream.name, (0, ""))
         if step >= due or leader != stream.learner.leader:
             self._snapshot(stream)
@@ -84,11 +89,11 @@ class Journal:
             read_state(folder)  # Refuses to replace an OpenFOAM case's
         self._flush()
         learned = {name: saved for name, s in streams.items() if (saved := s.export())}
-        run = self._run
+        run, sums = self._run, self._sampler.take_sums()
         if not (run and run.folder.is_dir() and run.folder.parent == store_folder(folder)):
-            first = self.step - len(self.records) // RECORD.size
-            self._run = run = RunWriter(folder, SCIPY_APPLICATION, first)
-            self._written = 0
+            self._first = self.step - len(self.records) // RECORD.size - int(sums["solves"].sum())
+            self._run = run = RunWriter(folder, SCIPY_APPLICATION, self._first)
+            self._written, self._left_out = 0, np.empty(0, SUMS)
         met = {name: stream for name, stream in streams.items() if stream.shape}
         for stream in met.values():
             self._snapshot(stream)
@@ -103,7 +108,13 @@ class Journal:
         )
         run.add_solves(bytes(self.records))
         for step, solves, bandit in self.snapshots:
-            run.add_event(step, solves=self._written + solves, bandits=[bandit])
+            stored = self._written + solves
+            run.add_event(
+                step, solves=stored, omitted=step - self._first - stored, bandits=[bandit]
+            )
+        if len(sums):
+            self._left_out = summed(self._left_out, sums)
+            run.set_left_out(self.step, self._left_out)
         run.close()
         self._written += len(self.records) // RECORD.size
         self.records, self.snapshots = bytearray(), []

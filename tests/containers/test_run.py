@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.shared_server import serving
 from pcgbandit_server import report
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.audit import read_audit
@@ -18,6 +17,7 @@ from pcgbandit_server.foam.containers.image import DOCKERFILE, build
 from pcgbandit_server.foam.install.installation import ensure_toolchain
 from pcgbandit_server.service.keys import admit
 from tests.containers.waiting import learning_events, wait_for
+from tests.support.serving import serving
 
 pytestmark = pytest.mark.docker
 

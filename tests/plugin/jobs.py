@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgpack
@@ -65,9 +66,15 @@ class Job:
         known = len(self.trial.events("bandits"))
         self.advance_until(lambda: len(self.trial.events("bandits")) > known)
 
-    def children(self):
-        stats = ((path.parent, stat_of(path.parent.name)) for path in Path("/proc").glob("*/stat"))
-        return [int(path.name) for path, stat in stats if stat[1:2] == [str(self.process.pid)]]
+    def servers(self):
+        """Its private server is no child of it, but works in its folder."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                here = (process / "cwd").samefile(self.case)
+                if here and b"service.private" in (process / "cmdline").read_bytes():
+                    found.append(int(process.name))
+        return found
 
     def edit(self, name, entries):
         file = self.case / "system" / name

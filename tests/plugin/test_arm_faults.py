@@ -100,7 +100,7 @@ def test_a_diverging_case_fails_as_it_does_with_stock(foam, cavity, tmp_path):
 
 def test_memory_is_flat_over_20000_solves(start):
     def megabytes():
-        pids = [job.process.pid, *job.children()]
+        pids = [job.process.pid, *job.servers()]
         return [int(open(f"/proc/{pid}/statm").read().split()[1]) / 256 for pid in pids]
 
     job = start(PCGBANDIT_AUDIT="", FOAM_SETNAN="false")

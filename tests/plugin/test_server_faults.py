@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -17,13 +18,20 @@ from tests.plugin.jobs import ends
 from tests.support import trials
 
 
+def assert_never_waited(job):
+    """No solve lost 0.1 s to us, beyond the time that the job spent queued for a core."""
+    longest = job.trial.records["overhead"].max(initial=0)
+    queued = int(Path(f"/proc/{job.process.pid}/schedstat").read_text().split()[1]) / 1e9
+    assert longest < 0.1 + queued
+
+
 def assert_unhurt(job, cause):
     """It goes on without waiting, with the fast arm, and says why just once."""
     job.advance(200)
+    assert_never_waited(job)
     trial = job.finish()
     assert len(trial.warnings) == 1 and cause in trial.warnings[0], trial.warnings
     assert (trial.records["status"] == Status.CONVERGED).sum() > 300
-    assert trial.records["overhead"].max() < 2
     return trial
 
 
@@ -40,22 +48,22 @@ def test_an_absent_server(start, serve):
 def test_no_server_by_choice_is_no_fault(start):
     job = start(controls={"PCGBandit": "{ server none; }"})
     job.advance(20)
-    assert not job.children() and not job.finish().warnings
+    assert not job.servers() and not job.finish().warnings
 
 
 def test_a_slow_server_is_not_waited_for_and_still_teaches(start, serve):
     server = serve(lambda reply: time.sleep(0.5) or [reply])
     job = start(PCGBANDIT_SERVER=server.address)
     job.advance_until(lambda: job.trial.records["ticket"].any())
+    assert_never_waited(job)
     trial = job.finish()
-    assert trial.records["ticket"][0] == 0 and trial.records["overhead"][1:].sum() < 0.5
-    assert len(trial.warnings) <= 1
+    assert trial.records["ticket"][0] == 0 and len(trial.warnings) <= 1
 
 
 def test_a_frozen_private_server_is_ended_with_the_job(start):
     job = start()
     job.learn()
-    (server,) = job.children()
+    (server,) = job.servers()
     folder = socket_folder(server)
     os.kill(server, signal.SIGSTOP)
     assert_unhurt(job, "does not answer")
@@ -65,9 +73,9 @@ def test_a_frozen_private_server_is_ended_with_the_job(start):
 def test_a_killed_private_server_is_replaced(start):
     job = start()
     job.learn()
-    (server,) = job.children()
+    (server,) = job.servers()
     os.kill(server, signal.SIGKILL)
-    job.advance_until(lambda: set(job.children()) - {server})
+    job.advance_until(lambda: set(job.servers()) - {server})
     job.learn()
     assert_unhurt(job, "ended unexpectedly")
 
@@ -92,7 +100,7 @@ def test_learning_resumes_after_an_oversized_reply(start, serve):
 
 @pytest.mark.parametrize(
     ("python", "cause"),
-    [("/no/such/python", "cannot run /no/such/python"), (shutil.which("false"), "doctor")],
+    [("/no/such/python", "cannot start under /no/such/python"), (shutil.which("false"), "doctor")],
 )
 def test_no_python_on_the_node(start, python, cause):
     assert_unhurt(start(PCGBANDIT_PYTHON=python), cause)
@@ -123,7 +131,7 @@ def test_many_jobs_on_one_machine(start):
     jobs = [start() for _ in range(6)]
     for job in jobs:
         job.learn()
-    assert len({socket_folder(*job.children()) for job in jobs}) == 6
+    assert len({socket_folder(*job.servers()) for job in jobs}) == 6
     assert not any(job.finish().warnings for job in jobs)
 
 
@@ -131,7 +139,7 @@ def test_many_jobs_on_one_machine(start):
 def test_a_killed_job_leaves_no_server_and_state_that_opens(foam, start, number):
     job = start()
     job.advance_until((store_folder(job.case) / "state.msgpack").exists)
-    (server,) = job.children()
+    (server,) = job.servers()
     folder = socket_folder(server)
     job.process.send_signal(number)
     job.process.stdout.read()
@@ -139,6 +147,29 @@ def test_a_killed_job_leaves_no_server_and_state_that_opens(foam, start, number)
     assert report.load(job.case).solves > 0 and not read_runs(job.case)[0].ended
     Case(job.case).end_after(5)
     assert not trials.run(foam, job.case).warnings
+
+
+@pytest.mark.parametrize(
+    ("limits", "cause"),
+    [
+        ("ulimit -s 2000000; ulimit -v 4000000", None),
+        ("ulimit -s 100000000", None),
+        ("ulimit -n 6", "ulimit -n"),
+        ("ulimit -f 20", "File too large"),
+    ],
+)
+def test_the_job_survives_the_limits_that_stock_does(foam, cavity, tmp_path, limits, cause):
+    case = trials.copy(cavity, tmp_path / "case", {"deterministic": "yes"})
+    Case(case).end_after(200)
+    command = ["bash", "-ec", f"{limits}; exec icoFoam"]
+    environment = foam.environment | {"PWD": str(case)}
+    ran = subprocess.run(command, cwd=case, env=environment, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stdout[-2000:] + ran.stderr
+    warnings = [line for line in ran.stdout.splitlines() if "Warning : PCGBandit" in line]
+    if cause:
+        assert len(warnings) == 1 and cause in warnings[0]
+    else:
+        assert not warnings and report.load(case).bandit("p").learning
 
 
 def test_a_store_that_cannot_be_made(foam, cavity, tmp_path):

@@ -32,6 +32,13 @@ def bandit(name="p", streams=(0,), **probabilities):
     }
 
 
+def estimated(**arms):
+    """A bandit that plays the first arm. Each is (cost, deviation), and perhaps a reason."""
+    costs, deviations, reasons = zip(*((*arm, "")[:3] for arm in arms.values()), strict=True)
+    played = {name: float(i == 0) for i, name in enumerate(arms)}
+    return bandit(**played) | {"costs": costs, "deviations": deviations, "reasons": reasons}
+
+
 def write_run(case, arms, items, streams=None, end=True, application="icoFoam", start=0.0):
     """`arms` are names or {name: config}; `items` are solves and bandits, in order."""
     configs = arms if isinstance(arms, dict) else {name: {} for name in arms}
@@ -61,7 +68,9 @@ def write_comparison(case, /, own, ours, **others):
 
 def write_awkward(case):
     streams = [stream(AWKWARD, region="-2+3")]
-    items = [solve(), bandit(AWKWARD, **{AWKWARD: 0.7, "own": 0.3}), solve(arm=1, time=2.0)]
+    entry = estimated(**{AWKWARD: (1, 0.1), "own": (2, 0.2), "lu": (9, 1, f"of {AWKWARD}")})
+    entry |= {"name": AWKWARD, "remark": f"Mind {AWKWARD}."}
+    items = [solve(), entry, solve(arm=1, time=2.0)]
     write_run(case, [AWKWARD, "own"], items, streams, application=AWKWARD)
 
 

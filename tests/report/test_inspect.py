@@ -110,12 +110,25 @@ def test_a_folder_of_the_store_stands_for_its_case(case, inside):
     assert json.loads(command("inspect", case / inside, "--json").stdout)["solves"] == 2
 
 
+@pytest.mark.parametrize(
+    ("run", "name", "solves"),
+    [("1", "run-0001", 2), ("run-0002", "run-0002", 3), ("last", "run-0003", 1)],
+)
+def test_one_run_can_be_selected(case, run, name, solves):
+    write_run(case, ["DIC"], [solve()] * 3)
+    write_run(case, ["amg"], [solve()])
+    found = json.loads(command("inspect", case, "--run", run, "--json").stdout)
+    assert ([each["name"] for each in found["runs"]], found["solves"]) == ([name], solves)
+
+
 def test_bad_input_says_what_to_do(case):
     for arguments, message in [
         ([case / "missing"], "is not a folder"),
         ([case / "missing", "--watch"], "is not a folder"),
         ([case.parent], f"These cases in it have: {case}"),
         ([case / "postProcessing/PCGBandit/run-0001/solves.bin"], "is not a folder"),
+        ([case, "--run", "2"], "has no run 2. Give 1, or `last`"),
+        ([case, "--run", "../x"], "has no run ../x"),
         ([case, "--json", "--csv"], "Give one of them"),
         ([case, "--plot", case / "picture.doc"], ".png"),
         ([case, "--html", case / "missing" / "page.html"], "Cannot write"),

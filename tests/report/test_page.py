@@ -74,6 +74,8 @@ def test_the_pages_in_a_browser(pages):
         assert (page["scripts"], page["fetched"], page["overflow"]) == (0, 0, 0), name
 
     assert pages["awkward"]["headings"] == [AWKWARD]
+    assert f"Mind {AWKWARD}." in pages["awkward"]["text"]
+    assert "Step cost" in pages["awkward"]["text"]
     assert "estimate" in pages["awkward"]["text"]
     assert "Time saved: 2.00 s, measured by pcgbandit compare" in pages["compared"]["text"]
     assert "arm amg;" in pages["compared"]["text"]

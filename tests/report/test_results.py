@@ -27,7 +27,7 @@ def test_restarts_are_merged_by_name_although_their_ids_differ(tmp_path):
     results = report.load(tmp_path)
     assert arms(results.bandit("p")) == {"DIC": (0.75, 1, 4), "amg": (0.25, 2, 3)}
     assert arms(results.bandit("T")) == {"DIC": (1, 2, 9)}
-    assert results.bandit("p").record_runs.tolist() == [0, 1, 1]
+    assert results.bandit("p").sample.runs.tolist() == [0, 1, 1]
     assert [run.ended for run in results.runs] == [False, True]
 
 

@@ -2,9 +2,9 @@
 
 import msgpack
 
-from benchmarks.shared_server import connect
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
 from pcgbandit_server.tuning.priors import Statistics
+from tests.support.serving import connect
 from tests.support.simulated_plugin import SimulatedPlugin
 from tests.support.trace import synthetic
 

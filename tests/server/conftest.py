@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.shared_server import serving
+from tests.support.serving import serving
 
 
 @pytest.fixture

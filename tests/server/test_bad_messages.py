@@ -8,10 +8,10 @@ import msgpack
 import pytest
 import zmq
 
-from benchmarks.shared_server import cpu_seconds, resident_megabytes
 from pcgbandit_server.service.messages import MAX_MESSAGE, MAX_SOLVES
 from pcgbandit_server.store.records import RECORD, Record
 from tests.server.clients import BEST, PATIENCE_MS, Client
+from tests.support.serving import cpu_seconds, resident_megabytes
 
 REFUSAL_CPU_SECONDS = 0.5  # Far above what one takes, and far below a hang.
 

@@ -8,12 +8,12 @@ import time
 import msgpack
 import pytest
 
-from benchmarks.shared_server import Slot, connect, default_trace, load, serving
 from pcgbandit_server.service import checkpoint
 from pcgbandit_server.service.checkpoint import Checkpoint
 from pcgbandit_server.service.core import Core
 from pcgbandit_server.store.files import write_whole
 from tests.server.clients import BEST, BUILTIN, Client
+from tests.support.serving import Slot, connect, default_trace, load, serving
 
 
 def wait_for(condition):
