@@ -29,7 +29,6 @@ app = typer.Typer(
     help="A linear solver for OpenFOAM that learns its preconditioner as it runs.",
     no_args_is_help=True,
     context_settings={"max_content_width": 100, "help_option_names": ["-h", "--help"]},
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
@@ -38,7 +37,7 @@ app = typer.Typer(
 @app.callback()
 def pause_garbage_collection(context: typer.Context) -> None:
     """Parsed dictionaries and stored events are very many small objects, and none is garbage."""
-    if context.invoked_subcommand in ("enable", "disable", "inspect"):
+    if context.invoked_subcommand in ("enable", "pin", "disable", "inspect"):
         gc.disable()
         context.call_on_close(gc.enable)
 
@@ -52,6 +51,7 @@ app.command()(doctor.doctor)
 app.command()(serve.serve)
 app.command()(serve.keys)
 app.command()(switch.enable)
+app.command()(switch.pin)
 app.command()(switch.disable)
 app.command()(inspect.inspect)
 app.command()(inspect.suite)

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.enable_disable import CONTROL_DICT
 from pcgbandit_server.foam.install.installation import ensure_toolchain
+from tests.support.dictionaries import CONTROL_DICT
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,17 @@
 """Disable, after the things that users do in between."""
 
 import json
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
-from benchmarks.enable_disable import expand, snapshot, stage
+from pcgbandit_server.cli.main import app
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import disable, enable, read_dictionary, set_entries
+from tests.support.dictionaries import expand, snapshot, stage
 
 
 def edit(file, old, new):
@@ -49,7 +53,38 @@ def test_a_solver_chosen_in_between_is_kept(make_case):
     case = make_case()
     enable(case)
     edit(case / "system/fvSolution", "PCGBandit", "PBiCGStab")
-    assert disable(case).files == ["system/controlDict"]
+    disable(case)
+    clean = (Path(__file__).parent / "forms/plain/fvSolution").read_text()
+    assert (case / "system/fvSolution").read_text() == clean.replace("GAMG", "PBiCGStab")
+
+
+def test_a_comment_that_was_written_on_stays_a_comment(make_case):
+    case = make_case(solvers="p\n{\nsolver PCG;\n}")
+    enable(case)
+    edit(case / "system/fvSolution", "was PCG", "was PCG, and slow")
+    disable(case)
+    assert "{\nsolver PCG; // was PCG, and slow\n}" in (case / "system/fvSolution").read_text()
+
+
+@pytest.mark.parametrize("fields", [None, ["U"]])
+def test_a_record_of_format_1_is_undone(fields, tmp_path):
+    samples = Path(__file__).parent / "format-1"
+    shutil.copytree(samples / "enabled", tmp_path / "system")
+    if fields:
+        enable(tmp_path, fields)
+    disable(tmp_path, check=True)
+    assert snapshot(tmp_path / "system") == snapshot(samples / "before")
+
+
+def test_without_its_record_it_says_that_the_case_is_still_switched(make_case):
+    case = make_case()
+    assert CliRunner().invoke(app, ["disable", str(case)]).exit_code == 0
+    enable(case)
+    (case / "system/PCGBandit.undo.json").unlink()
+    before = snapshot(case)
+    result = CliRunner().invoke(app, ["disable", str(case)])
+    assert result.exit_code == 1 and snapshot(case) == before
+    assert "still switched" in result.output and "fvSolution: p had GAMG" in result.output
 
 
 def test_an_entry_switched_by_hand_keeps_the_library_until_it_goes(make_case):
@@ -102,6 +137,7 @@ def test_files_rewritten_by_foamdictionary_get_their_meaning_back(
     files = [case / "system/fvSolution", case / "system/controlDict"]
     before = [expand(case, file, stock.environment) | {"added": "1"} for file in files]
     enable(case, fields)
+    enable(case, fields, {"arm": "amg"})
     for file in files:
         command = ["foamDictionary", file, "-entry", "added", "-set", "1"]
         subprocess.run(command, env=stock.environment, cwd=case, check=True, capture_output=True)
@@ -114,7 +150,9 @@ def test_files_rewritten_by_foamdictionary_get_their_meaning_back(
     [
         (lambda record: "{", "damaged"),
         (lambda record: json.dumps(record | {"changes": [{"file": 1}]}), "damaged"),
-        (lambda record: json.dumps(record | {"format": 2}), "has format 2"),
+        (lambda record: json.dumps(record | {"format": 3}), "has format 3"),
+        (lambda record: json.dumps(record | {"comments": [{"file": 1}]}), "damaged"),
+        (lambda record: json.dumps(record | {"archives": {"a.gz": 1}}), "damaged"),
         (lambda record: json.dumps(record).replace("system/fvSolution", "../twin"), "outside"),
     ],
 )

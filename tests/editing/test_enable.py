@@ -4,11 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.enable_disable import snapshot
 from pcgbandit_server.cli.main import app
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import (
@@ -22,6 +22,7 @@ from pcgbandit_server.foam.editing import (
 from pcgbandit_server.foam.editing.library import NAME
 from pcgbandit_server.foam.editing.loadable import load_failure
 from pcgbandit_server.foam.install import installation
+from tests.support.dictionaries import snapshot
 
 PCG = "p { solver PCG; preconditioner DIC; }"
 
@@ -79,6 +80,7 @@ def test_regions_that_share_a_file_keep_their_link(make_case):
     case = make_case(solvers="")
     for region in ("air", "heater", "wall"):
         (case / "system" / region).mkdir()
+        (case / "constant" / region).mkdir(parents=True)
     for region in ("air", "heater"):
         (case / "system" / region / "fvSolution").write_text(f"solvers {{ {PCG} }}")
     (case / "system/wall/fvSolution").symlink_to("../heater/fvSolution")
@@ -93,6 +95,55 @@ def test_regions_that_share_a_file_keep_their_link(make_case):
     assert solver(copy, "p", "wall") == "PCG"
     disable(case)
     assert snapshot(case) == original
+
+
+@pytest.mark.parametrize(
+    "file, text",
+    [
+        ("constant/film/polyMesh/boundary", ""),
+        ("0.orig/film/U", ""),
+        ("processor0/constant/film/polyMesh/boundary", ""),
+        ("constant/regionProperties", "regions (fluid (film) solid ());"),
+        ("Allrun.pre", "blockMesh -region film"),
+        ("Allrun", "# old meshes go first\ncp -r system/film system/layer"),
+    ],
+)
+def test_a_region_is_switched_and_a_draft_is_not_even_read(file, text, make_case):
+    case = make_case()
+    texts = {"film": f"solvers {{ {PCG} }}", "draft": "solvers { p { TO_DO"}
+    texts |= {"old": texts["film"], "old/film": texts["film"]}
+    for folder, content in texts.items():
+        (case / "system" / folder).mkdir()
+        (case / "system" / folder / "fvSolution").write_text(content)
+    (case / file).parent.mkdir(parents=True, exist_ok=True)
+    (case / file).write_text(text)
+    original = snapshot(case / "system")
+    plan = enable(case)
+    assert plan.files == ["system/controlDict", "system/fvSolution", "system/film/fvSolution"]
+    assert "system/draft/fvSolution is left alone" in plan.notes[0]
+    top = case / Path(file).parts[0]  # As Allclean may.
+    shutil.rmtree(top) if top.is_dir() else top.unlink()
+    disable(case)
+    assert snapshot(case / "system") == original
+
+
+def test_only_the_selected_dictionary_is_switched(make_case):
+    file = make_case() / "system/fvSolution"
+    file.write_text(f"select b; a {{ solvers {{ {PCG} }} }} b {{ solvers {{ {PCG} }} }}")
+    enable(file.parents[1])
+    solvers = [read_dictionary(file).text(f"{name}/solvers/p/solver") for name in "ab"]
+    assert solvers == ["PCG", NAME]
+
+
+def test_the_shell_completes_commands_and_options():
+    def complete(line):
+        words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        environment = words | {"_PCGBANDIT_COMPLETE": "complete_bash"}
+        return CliRunner().invoke(app, env=environment, prog_name="pcgbandit").output.split()
+
+    assert complete("pcgbandit pi") == ["pin"]
+    assert complete("pcgbandit enable --w") == ["--warm-start"]
+    assert "--install-completion" in complete("pcgbandit --")
 
 
 @pytest.mark.parametrize("folder", ["finite-area", ""])
@@ -174,6 +225,9 @@ def test_an_include_from_outside_is_overridden_within_the_case(make_case):
             "t { solver PCG; } #inputMode protect\np { $t; } U { $t; solver x; } #remove t",
             "protects",
         ),
+        (PCG + " #warn p { relTol 0; }", "repeats p, at which OpenFOAM leaves"),
+        ("p PCG { $q; }; #include", "#include lacks its argument"),
+        ('"' + "a/" * 200 + 'b" 1;', "expand past"),
         ("p { solver PCG }", "line 3: the entry solver lacks its ;"),
         ("p { solver PCG;", "line 2: this { is never closed"),
         ("p\0 {\0 }\0", "NUL bytes"),
@@ -183,6 +237,11 @@ def test_an_include_from_outside_is_overridden_within_the_case(make_case):
 )
 def test_where_unsure_it_says_why_and_writes_nothing(solvers, message, make_case):
     refused(make_case(solvers=solvers), message)
+
+
+def test_a_pattern_that_would_backtrack_for_hours_is_matched(make_case):
+    case = make_case(solvers=f'{PCG} "(a*)*b" {{ $p; }} {"a" * 60} {{ $p; }}')
+    assert len(enable(case).entries) == 3
 
 
 def test_bad_fields_and_folders_are_refused(make_case):

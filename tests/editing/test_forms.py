@@ -1,11 +1,17 @@
 """Each way of writing a dictionary, with foamDictionary as the judge of what it means."""
 
+import gzip
 import random
+import subprocess
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from benchmarks.enable_disable import (
+from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam.editing import disable, enable, read_dictionary
+from tests.support.dictionaries import (
     SELECTIONS,
     check_case,
     check_solution,
@@ -14,8 +20,12 @@ from benchmarks.enable_disable import (
     snapshot,
     stage,
 )
-from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam.editing import disable, enable, read_dictionary
+from tests.support.random_dictionaries import (
+    Generator,
+    agrees_with_openfoam,
+    damage,
+    survives_editing,
+)
 
 FORMS = Path(__file__).parent / "forms"
 SWITCHED = {
@@ -67,11 +77,78 @@ def test_a_library_that_the_user_listed_is_left_alone(name, make_case):
     assert disable(case).files == ["system/fvSolution"]
 
 
-def test_one_word_changes_when_inheritance_does_the_rest(make_case):
-    case = make_case(solvers="p { solver  PCG; preconditioner DIC; }\npFinal { $p; }")
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        (
+            "p { solver PCG; relTol 1; }",
+            "p { solver PCGBandit; /* was PCG */ relTol 1; ownSolver PCG; }",
+        ),
+        (
+            "p\n{\n  solver     GAMG;\n}",
+            "p\n{\n  solver     PCGBandit; // was GAMG\n  ownSolver  GAMG;\n}",
+        ),
+        (
+            "p {\nsolver PCG; // slow\n}",
+            "p {\nsolver PCGBandit; // was PCG // slow\nownSolver PCG;\n}",
+        ),
+    ],
+)
+def test_the_former_solver_is_named_once_and_inheritance_does_the_rest(before, after, make_case):
+    case = make_case(solvers=f"{before}\npFinal {{ $p; }}")
     text = (case / "system/fvSolution").read_text()
+    for _ in range(2):
+        enable(case)
+        assert (case / "system/fvSolution").read_text() == text.replace(before, after)
+    disable(case)
+    assert (case / "system/fvSolution").read_text() == text
+
+
+@pytest.mark.parametrize(
+    "control, names",
+    [
+        ('libs\n(\n    #include "one"\n);', "( overset PCGBandit )"),
+        ('libs (#sinclude "absent" #include "./system/one");', "( overset PCGBandit )"),
+        ('libs #include "list";', "( overset PCGBandit )"),
+        ('#includeIfPresent "./system/entry"', "( overset PCGBandit )"),
+        ('libs (#include "madeByAllrun");', '( #include "madeByAllrun" PCGBandit )'),
+        ("libs ($FROM_THE_SHELL);", "( $FROM_THE_SHELL PCGBandit )"),
+        ("/* libs (overset);", "( PCGBandit )"),
+    ],
+)
+def test_libs_may_come_from_elsewhere(control, names, make_case):
+    case = make_case(control=control)
+    for name, text in {"one": "overset", "list": "(overset)", "entry": "libs (overset);"}.items():
+        (case / "system" / name).write_text(text)
+    original = snapshot(case)
+    for _ in range(2):
+        enable(case)
+        assert read_dictionary(case / "system/controlDict").text("libs") == names
+    disable(case)
+    assert snapshot(case) == original
+
+
+def test_gzipped_files_stay_gzipped_and_get_their_bytes_back(tmp_path, stock):
+    case = tmp_path / "case"
+    stage(FORMS / "includes/fvSolution", case)
+    subprocess.run(["gzip", "-r", case / "system"], check=True)
+    assert check_case(case, stock.environment, [[]])["entries switched"] == SWITCHED["includes"]
     enable(case)
-    assert (case / "system/fvSolution").read_text() == text.replace("PCG", "PCGBandit")
+    subprocess.run(["gunzip", "-r", case / "system"], check=True)
+    disable(case)
+    assert (case / "system/fvSolution").read_text() == (FORMS / "includes/fvSolution").read_text()
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [(gzip.compress(b" " * (17 << 20), 1), "larger than 16 MB"), (b"solvers {}", "Cannot unpack")],
+    ids=["too large", "not gzipped"],
+)
+def test_a_bad_archive_is_refused(content, message, make_case):
+    file = make_case() / "system/fvSolution"
+    file.rename(f"{file}.gz").write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        enable(file.parents[1])
 
 
 @pytest.mark.parametrize(
@@ -130,50 +207,24 @@ def test_another_stock_solver_takes_exactly_the_same_entries(tmp_path, stock):
     assert snapshot(case) == original
 
 
-def random_solvers(rng):
-    def gap():
-        return rng.choice([" ", " ", "\n", "\r\n\t", " /* } */ ", " // solver PCG;\n  "])
-
-    names = ["p", "pFinal", "U", "p_rgh", "k", '"(p|U)"', '"p.*"', '"(U|k)Final"']
-    lines = ["solver PCG;", "solver GAMG;", "solver smoothSolver;", "preconditioner DIC;"]
-    lines += ["smoother DIC;", "smoother symGaussSeidel;", "nSweeps 2;", "relTol 0;"]
-    lines += ["$p;", "$U", "$p_rgh;", "${k};"]
-    entries = []
-    for name in rng.sample(names, rng.randint(2, 6)):
-        body = "".join(gap() + line for line in rng.choices(lines, k=rng.randint(0, 5)))
-        entries.append(f"{name}{gap()}{{{body}{gap()}}}{rng.choice(['', '', ';'])}{gap()}")
-    return "".join(entries)
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_random_dictionaries(seed, tmp_path, stock):
-    rng = random.Random(seed)
-    case = tmp_path / "case"
-    stage(FORMS / "plain/fvSolution", case)
-    (case / "system/fvSolution").write_text(f"solvers {{ {random_solvers(rng)}}}", newline="")
-    assert read_dictionary(case / "system/fvSolution").plain()["solvers"] == {
-        key.strip('"'): entry
-        for key, entry in expand(case, case / "system/fvSolution", stock.environment)[
-            "solvers"
-        ].items()
-    }
-    check_case(case, stock.environment, [[], rng.choice(SELECTIONS[1:])])
+@pytest.mark.parametrize("first", range(0, 40, 10))
+def test_generated_dictionaries_are_read_as_openfoam_reads_them(first, tmp_path, stock):
+    counts = Counter()
+    for seed in range(first, first + 10):
+        file = Generator(tmp_path / str(seed) / "case", seed).write()
+        if agrees_with_openfoam(file, stock.environment):
+            counts["valid"] += 1
+            with suppress(UserError):  # Many copy a solver to where it must not change.
+                fields = random.Random(seed).choice([[], [], ["p"]])
+                counts += check_case(file.parents[1], stock.environment, [fields])
+    assert counts["valid"] >= 8 and counts["round trips"] >= 5
 
 
 def test_damaged_text_is_edited_or_refused_but_never_lost(make_case):
     case = make_case("macros")
     file = case / "system/fvSolution"
     clean, rng, outcomes = file.read_text(), random.Random(0), set()
-    for _ in range(60):
-        cut = rng.randrange(len(clean))
-        scrap = rng.choice([*'{}();"$#/', "", "/*", "#{", "${", "#include", "#remove"])
-        file.write_text(clean[:cut] + scrap + clean[cut + rng.randrange(4) :])
-        original = snapshot(case)
-        try:
-            enable(case)
-            disable(case)
-            outcomes.add("edited")
-        except UserError:
-            outcomes.add("refused")
-        assert snapshot(case) == original
-    assert outcomes == {"edited", "refused"}
+    for _ in range(100):
+        file.write_text(damage(clean, rng))
+        outcomes.add(survives_editing(case))
+    assert outcomes == {True, False}

@@ -11,7 +11,7 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.audit import AuditedSolve, read_audit
 from pcgbandit_server.foam.comparing import fields
 from pcgbandit_server.foam.editing import add_library, disable, enable, set_entries
-from pcgbandit_server.foam.editing.switch import Plan
+from pcgbandit_server.foam.editing.plan import Plan
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running.case import Case
 from pcgbandit_server.foam.running.progress import Progress

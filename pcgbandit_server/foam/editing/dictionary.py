@@ -1,22 +1,16 @@
 """A resolved dictionary: its values, and where each of them is written."""
 
-import re
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
+import re2
+
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing.files import Source
 from pcgbandit_server.foam.editing.syntax import Entry, line_of
-
-_POSIX_CLASSES = {
-    "alpha": "A-Za-z",
-    "digit": "0-9",
-    "alnum": "A-Za-z0-9",
-    "lower": "a-z",
-    "upper": "A-Z",
-}
 
 
 class Place(NamedTuple):
@@ -31,12 +25,16 @@ class Place(NamedTuple):
 
 
 class Value(NamedTuple):
-    """`copied`: it came by a macro or an included fragment, so others may share its place."""
+    """`copied`: it came by a macro or an included fragment, so others may share its place.
+
+    `unknown` says why its tokens cannot be known, and `conditional` that the entry may not count.
+    """
 
     tokens: tuple[str, ...]
     place: Place
     copied: bool = False
-    doubt: str = ""
+    unknown: str = ""
+    conditional: bool = False
 
     @property
     def text(self) -> str:
@@ -47,7 +45,8 @@ class Value(NamedTuple):
 class Dictionary:
     """`places` are the blocks written for this very dictionary; `bases` those it copies from.
 
-    At the top of a file, `sources` are all the texts that it was read from.
+    At the top of a file, `sources` are all the texts that it was read from. The `old_form` is
+    `p GAMG { ... };`, which OpenFOAM replaces and never merges.
     """
 
     parent: "Dictionary | None" = None
@@ -56,7 +55,8 @@ class Dictionary:
     places: list[Place] = field(default_factory=list)
     bases: "list[Dictionary]" = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
-    doubt: str = ""
+    unknown: str = ""
+    old_form: bool = False
 
     def key_for(self, name: str) -> str | None:
         """The key that answers to `name`: itself, or else the last pattern that matches it."""
@@ -83,11 +83,6 @@ class Dictionary:
             return default
         return node.text.strip('"') if len(node.tokens) == 1 else node.text
 
-    @property
-    def old_form(self) -> bool:
-        """Written as `p GAMG { ... };`, which OpenFOAM replaces and never merges."""
-        return bool(self.places and self.places[-1].entry.values)
-
     def plain(self) -> dict[str, Any]:
         """The same as nested dicts of text."""
         return {
@@ -98,6 +93,41 @@ class Dictionary:
     def dictionaries(self) -> "Iterator[tuple[str, Dictionary]]":
         return ((key, node) for key, node in self.entries.items() if isinstance(node, Dictionary))
 
+    def descend(self, names: list[str]) -> "Dictionary":
+        """The dictionary at a path such as `../a/b`, made if need be."""
+        target = self
+        for name in names:
+            if name == "..":
+                target = target.parent or target
+            elif name not in ("", "."):
+                child = target.entries.get(name)
+                if not isinstance(child, Dictionary):
+                    child = target.entries[name] = Dictionary(target)
+                target = child
+        return target
+
+    def add(self, key: str, pattern: bool, node: "Value | Dictionary") -> None:
+        """Two dictionaries of one name merge. Anything else replaces what was there."""
+        old = self.entries.get(key)
+        if (
+            isinstance(old, Dictionary)
+            and isinstance(node, Dictionary)
+            and not (old.old_form or node.old_form)
+        ):
+            for name, child in node.entries.items():
+                old.add(name, name in node.patterns, child)
+            old.places += node.places
+            old.bases += node.bases
+            old.unknown = old.unknown or node.unknown
+            return
+        if isinstance(node, Dictionary):
+            node.parent = self
+        self.entries[key] = node
+        if key in self.patterns:
+            self.patterns.remove(key)
+        if pattern:
+            self.patterns.append(key)
+
     def remove(self, key: str) -> None:
         del self.entries[key]
         if key in self.patterns:
@@ -105,13 +135,19 @@ class Dictionary:
 
 
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    translated = re.sub(r"\[:(\w+):\]", lambda m: _POSIX_CLASSES.get(m[1], m[0]), pattern)
-    try:
-        return re.compile(translated)
-    except re.error as error:
-        raise UserError(f'The key "{pattern}" is no valid pattern: {error}. Mend it.') from error
+def _compiled(pattern: bytes) -> Any:
+    """RE2 has the POSIX classes of OpenFOAM's patterns, and takes linear time on any of them."""
+    options = re2.Options()
+    options.log_errors, options.encoding = False, re2.Options.Encoding.LATIN1
+    return re2.compile(pattern, options)
 
 
 def matches(pattern: str, name: str) -> bool:
-    return _compiled(pattern).fullmatch(name) is not None
+    """A pattern that starts with `(?!)` matches the names that the rest of it does not."""
+    plain = pattern.removeprefix("(?!)")
+    try:
+        found = _compiled(os.fsencode(plain)).fullmatch(os.fsencode(name)) is not None
+    except re2.error as error:
+        cause = os.fsdecode(error.args[0])
+        raise UserError(f'The key "{pattern}" is no valid pattern: {cause}. Mend it.') from error
+    return found == (plain == pattern)

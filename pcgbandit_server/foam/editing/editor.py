@@ -8,7 +8,13 @@ from typing import NamedTuple
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import splice
 from pcgbandit_server.foam.editing.dictionary import Dictionary, Place, Value
-from pcgbandit_server.foam.editing.files import CaseFiles, Source, outside_error
+from pcgbandit_server.foam.editing.files import (
+    CaseFiles,
+    Source,
+    cannot_tell,
+    outside_error,
+    stored,
+)
 from pcgbandit_server.foam.editing.resolve import case_of, resolve
 from pcgbandit_server.foam.editing.syntax import Block, Entry, tokenize
 
@@ -24,12 +30,21 @@ class Change(NamedTuple):
     new: str
 
 
+class Comment(NamedTuple):
+    """`text` was added as a comment after the entry written at `path` in `file`."""
+
+    file: str
+    path: Keys
+    text: str
+
+
 class Editor:
     """Edits gather until `flush`, so that they all refer to one version of each text."""
 
     def __init__(self, files: CaseFiles) -> None:
         self.files = files
         self.changes: list[Change] = []
+        self.comments: list[Comment] = []
         self._splices: dict[Source, list[splice.Splice]] = defaultdict(list)
 
     def flush(self) -> None:
@@ -61,6 +76,11 @@ class Editor:
         change = Change(self.files.name(source.path), (*path, key.strip('"')), None, value)
         self.changes.append(change)
 
+    def comment(self, place: Place, text: str) -> None:
+        source, path, entry = place
+        self.edit(source, splice.add_comment(source.text, entry, text))
+        self.comments.append(Comment(self.files.name(source.path), path, text))
+
     def append(self, file: Path, top: Dictionary, path: Keys, key: str, value: str) -> None:
         """Add an entry at the end of the dictionary at `path`, where it has the last word.
 
@@ -71,6 +91,8 @@ class Editor:
             source = self.files.read(file)
             self.insert(source, source.root, (), key, value)
         elif (place := self.own_place(at(top, path))) and place.entry.block:
+            if place.entry.values and key == "#remove":  # The old form takes no directive.
+                raise cannot_tell(f"{place} copies {value} from an entry that is to change")
             self.insert(place.source, place.entry.block, place.path, key, value)
         else:
             parent = at(top, path[:-1])
@@ -111,6 +133,19 @@ class Editor:
             place = node.places[-1] if node and node.places else None
         return place if place and self.files.holds(place.source.path) else None
 
+    def recorded(self, name: str) -> Source | None:
+        """A file that was edited, even if it has since been gzipped or unpacked."""
+        file = stored(self.files.case / name.removesuffix(".gz"))
+        return self.files.read(file) if file else None
+
+    def uncomment(self, comments: list[Comment]) -> None:
+        for file, path, text in comments:
+            if source := self.recorded(file):
+                for entry in source.root.find(path):
+                    if edit := splice.remove_comment(source.text, entry, text):
+                        self.edit(source, edit)
+        self.flush()
+
     def undo(self, changes: list[Change]) -> None:
         """Take back each change that still stands, wherever other edits have moved it."""
         # A flush has the file parsed again, so only changes whose blocks overlap wait for one.
@@ -124,9 +159,8 @@ class Editor:
                 edited, enclosing = set(), set()
             edited.add(block)
             enclosing |= lineage
-            if not (file := self.files.case / change.file).is_file():
+            if not (source := self.recorded(change.file)):
                 continue
-            source = self.files.read(file)
             standing = [
                 entry
                 for entry in source.root.find(change.path)

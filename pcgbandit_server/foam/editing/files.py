@@ -1,16 +1,18 @@
 """The text files of one case, edited in memory and then saved together or not at all."""
 
 import difflib
+import gzip
+import io
 import os
 import re
-import tempfile
-from contextlib import suppress
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing.syntax import Block, parse
+from pcgbandit_server.store.files import stage
 
 MAX_BYTES = 16 << 20
 
@@ -27,19 +29,32 @@ class Source:
         return parse(self.text, str(self.path))
 
 
+def stored(path: Path) -> Path | None:
+    """The file that OpenFOAM opens for `path`: itself, or else its gzipped form."""
+    return next((Path(name) for name in (path, f"{path}.gz") if os.path.isfile(name)), None)
+
+
 class CaseFiles:
+    """`archives` has the bytes of gzipped files, to be written again if their text comes back."""
+
     def __init__(self, case: Path) -> None:
         self.case = case.resolve()
+        self.archives: dict[str, bytes] = {}
+        self._bytes: dict[Path, bytes] = {}
         self._saved: dict[Path, str] = {}
         self._sources: dict[Path, Source] = {}
         self._edited: dict[Path, None] = {}
 
     def read(self, path: Path) -> Source:
-        path = Path(os.path.realpath(path))
+        path = Path(os.path.realpath(stored(path) or path))
         if path not in self._sources:
-            self._saved[path] = _read(path)
+            self._load(path)
             self._sources[path] = Source(path, self._saved[path])
         return self._sources[path]
+
+    def _load(self, path: Path) -> None:
+        self._bytes[path] = _read(path)
+        self._saved[path] = _decode(path, self._bytes[path])
 
     def is_current(self, source: Source) -> bool:
         return self._sources[source.path] is source
@@ -55,8 +70,11 @@ class CaseFiles:
         real = Path(os.path.realpath(path))
         if not self.holds(real):
             raise outside_error(real)
-        if real not in self._saved:
-            self._saved[real] = _read(real) if real.exists() else ""
+        if real not in self._saved and real.exists():
+            self._load(real)
+        self._saved.setdefault(real, "")
+        if real.suffix == ".gz":
+            self.archives.setdefault(self.name(real), self._bytes[real])
         self._sources[real] = Source(real, text)
         self._edited[real] = None
 
@@ -82,15 +100,15 @@ class CaseFiles:
         done = []
         try:
             for path in paths:
-                if (_read(path) if path.exists() else "") != self._saved[path]:
+                if (_read(path) if path.exists() else b"") != self._bytes.get(path, b""):
                     raise UserError(f"{path} changed while it was being edited. Try again.")
-                staged[path] = _stage(path, self._sources[path].text)
+                staged[path] = stage(path, self._encode(path))
             for path in paths:
                 _install(staged[path], path)
                 done.append(path)
         except BaseException as error:
             for finished in reversed(done):
-                _install(_stage(finished, self._saved[finished]), finished)
+                _install(stage(finished, self._bytes.get(finished, b"")), finished)
             if isinstance(error, OSError):
                 raise UserError(
                     f"Cannot write {path}: {error.strerror}. Nothing was changed. "
@@ -100,13 +118,20 @@ class CaseFiles:
         finally:
             for temporary in staged.values():
                 temporary.unlink(missing_ok=True)
-        self._saved.update({path: self._sources[path].text for path in paths})
+
+    def _encode(self, path: Path) -> bytes:
+        text = self._sources[path].text
+        content = text.encode(errors="surrogateescape")
+        if path.suffix != ".gz":
+            return content
+        original = self.archives[self.name(path)]
+        return original if _decode(path, original) == text else gzip.compress(content, mtime=0)
 
 
-def unsure(reason: str) -> UserError:
+def cannot_tell(reason: str) -> UserError:
     return UserError(
-        f"{reason}, so the effect of an edit cannot be known without running the case. "
-        "Nothing was written. Mend that, or edit by hand as docs/your-case.md shows."
+        f"{reason}, so the case cannot be edited safely. Nothing was written. "
+        "Mend that, or edit by hand as docs/your-case.md shows."
     )
 
 
@@ -117,33 +142,29 @@ def outside_error(path: Path) -> UserError:
     )
 
 
-def _read(path: Path) -> str:
+def _read(path: Path) -> bytes:
     if not os.path.isfile(path):
         raise UserError(f"{path} is missing or is not a file. Check the case's path and links.")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MB. Edit the case by hand.")
-        return path.read_bytes().decode(errors="surrogateescape")
+        with path.open("rb") as file:
+            return _within_limit(path, file.read(MAX_BYTES + 1))
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
 
 
-def _stage(path: Path, text: str) -> Path:
-    descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(text.encode(errors="surrogateescape"))
-            file.flush()
-            os.fsync(descriptor)
-        like = (path if path.exists() else path.parent).stat()
-        os.chmod(name, like.st_mode & (0o777 if path.exists() else 0o666))
-        # Root, as in a container, may keep the owner; anyone may keep a group that they are in.
-        with suppress(OSError):
-            os.chown(name, like.st_uid if os.geteuid() == 0 else -1, like.st_gid)
-    except BaseException:
-        os.unlink(name)
-        raise
-    return Path(name)
+def _decode(path: Path, content: bytes) -> str:
+    if path.suffix == ".gz":
+        try:
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            raise UserError(f"Cannot unpack {path}: {error}. Restore it.") from error
+    return _within_limit(path, content).decode(errors="surrogateescape")
+
+
+def _within_limit(path: Path, content: bytes) -> bytes:
+    if len(content) > MAX_BYTES:
+        raise UserError(f"{path} is larger than {MAX_BYTES >> 20} MB. Edit the case by hand.")
+    return content
 
 
 def _install(staged: Path, path: Path) -> None:

@@ -6,7 +6,7 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import splice
 from pcgbandit_server.foam.editing.dictionary import Dictionary, Place, Value
 from pcgbandit_server.foam.editing.editor import Editor
-from pcgbandit_server.foam.editing.files import CaseFiles, unsure
+from pcgbandit_server.foam.editing.files import CaseFiles, cannot_tell
 from pcgbandit_server.foam.editing.resolve import resolve
 from pcgbandit_server.foam.editing.syntax import Token
 
@@ -30,28 +30,40 @@ def list_library(editor: Editor) -> bool:
     """Add the plugin to the `libs` that counts, which is the last. False if it was there."""
     file = editor.files.case / CONTROL_DICT
     top, libs = _read_libs(editor)
-    if libs and any(map(_names_plugin, libs.tokens)) and not libs.doubt:
+    if libs and any(map(_names_plugin, libs.tokens)) and _keeps_its_items(libs):
         return False
-    if doubt := top.doubt or (libs.doubt if libs else ""):
-        raise unsure(doubt)
+    if top.unknown or (libs and not _keeps_its_items(libs)):
+        raise cannot_tell(top.unknown or (libs.unknown if libs else ""))
     if not libs:
         source = editor.files.read(file)
         application = top.entries.get("application")
-        certain = isinstance(application, Value) and not application.doubt
+        certain = isinstance(application, Value) and not application.unknown
         after = next(source.root.find(["application"]), None) if certain else None
         editor.insert(source, source.root, (), "libs", f"({NAME})", after)
     elif "(" not in libs.tokens[:2] or libs.tokens[-1] != ")":
         raise UserError(f"{libs.place}: libs is not a list. Write it as libs (...);")
-    elif (place := editor.own_place(libs)) and place.entry.values[-1].text == ")":
+    elif (place := editor.own_place(libs)) and _is_list(place.entry.values):
         editor.replace(place, _with_plugin(place))
+    elif libs.unknown:
+        raise cannot_tell(libs.unknown)
     else:
         names = libs.tokens[libs.tokens.index("(") + 1 : -1]
         editor.set(file, top, ("libs",), f"({' '.join([*names, NAME])})")
     editor.flush()
     libs = _read_libs(editor)[1]
-    if not libs or libs.doubt or NAME not in libs.tokens:
-        raise unsure(f"{file} overrides or removes its own libs")
+    if not libs or not _keeps_its_items(libs) or NAME not in libs.tokens:
+        raise cannot_tell(f"{file} overrides or removes its own libs")
     return True
+
+
+def _keeps_its_items(libs: Value) -> bool:
+    """A name in the list counts even if others come from a variable or from a file not yet made."""
+    return not libs.unknown or (not libs.conditional and _is_list(libs.place.entry.values))
+
+
+def _is_list(values: list[Token]) -> bool:
+    texts = [token.text for token in values]
+    return "(" in texts[:2] and texts[-1] == ")"
 
 
 def _with_plugin(place: Place) -> str:
@@ -60,7 +72,7 @@ def _with_plugin(place: Place) -> str:
     if last.text == "(":
         addition = splice.Splice(last.end, last.end, NAME)
     else:
-        addition = splice.extend_list(text, last, NAME)
+        addition = splice.extend_list(text, values[:-1], NAME)
     edited = splice.apply(text, [*_recount(values, +1), addition])
     return edited[values[0].start : values[-1].end + len(edited) - len(text)]
 
@@ -70,7 +82,7 @@ def _recount(values: list[Token], change: int) -> list[splice.Splice]:
     size = values[0]
     return (
         [splice.Splice(size.start, size.end, str(int(size.text) + change))]
-        if size.text.isdigit()
+        if size.kind == "number" and size.text.isdigit()
         else []
     )
 

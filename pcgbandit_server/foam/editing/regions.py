@@ -1,18 +1,20 @@
 """A case's fvSolution and faSolution files: the fields that each entry serves, and its edits."""
 
+import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing.dictionary import Dictionary
-from pcgbandit_server.foam.editing.editor import Editor, at, same, text_of
-from pcgbandit_server.foam.editing.files import CaseFiles, unsure
-from pcgbandit_server.foam.editing.library import CONTROL_DICT
+from pcgbandit_server.foam.editing.editor import Editor, Keys, at, same, text_of
+from pcgbandit_server.foam.editing.files import CaseFiles, cannot_tell, stored
+from pcgbandit_server.foam.editing.library import CONTROL_DICT, NAME
 from pcgbandit_server.foam.editing.resolve import resolve
 
 DEFAULT_REGION = "region0"
@@ -34,8 +36,12 @@ class Region:
         top = self._top
         if not top or not all(map(self.files.is_current, top.sources)):
             top = self._top = resolve(self.files, self.file)
-        solvers = top.entries.get("solvers")
+        solvers = at(top, solvers_path(top))
         return top, solvers if isinstance(solvers, Dictionary) else Dictionary()
+
+    def switched(self) -> list[str]:
+        """The keys of the entries that name PCGBandit."""
+        return [key for key, entry in self.read()[1].dictionaries() if entry.text("solver") == NAME]
 
     @cached_property
     def stored_fields(self) -> list[str]:
@@ -85,25 +91,33 @@ class Region:
             for name, key in map(wrong.__getitem__, ready or list(wrong)[:1]):
                 attempts[name, key] += 1
                 if attempts[name, key] > 3:
-                    raise unsure(f"{self.file} overrides or protects {key} in {name}")
-                editor.set(self.file, top, ("solvers", name, key), wanted[name][key])
+                    raise cannot_tell(f"{self.file} overrides or protects {key} in {name}")
+                editor.set(self.file, top, (*solvers_path(top), name, key), wanted[name][key])
             editor.flush()
 
     def verify(self, before: Dictionary, wanted: Settings) -> None:
         """Fail unless the edits made the `wanted` settings and changed nothing else."""
-        after = self.read()[0]
+        after, path = self.read()[0], solvers_path(before)
         old, new = before.plain(), after.plain()
         for name, settings in wanted.items():
             for key, text in settings.items():
-                node = at(after, ("solvers", name, key))
+                node = at(after, (*path, name, key))
                 if not same(text_of(node), text):
-                    raise unsure(f"{self.file} shares {key} in {name} with an entry that differs")
+                    raise cannot_tell(
+                        f"{self.file} shares {key} in {name} with an entry that differs"
+                    )
                 for plain in (old, new):
-                    plain["solvers"][name].pop(key, None)
+                    reduce(getitem, path, plain)[name].pop(key, None)
         if old != new:
-            raise unsure(
+            raise cannot_tell(
                 f"In {self.file}, a change of solver would also alter {_difference(old, new)}"
             )
+
+
+def solvers_path(top: Dictionary) -> Keys:
+    """`select NAME;` at the top of the file puts the dictionary NAME in the file's place."""
+    selected = top.key_for(top.text("select")) if "select" in top.entries else None
+    return (selected, "solvers") if selected else ("solvers",)
 
 
 def _difference(old: Mapping, new: Mapping) -> str:
@@ -113,20 +127,48 @@ def _difference(old: Mapping, new: Mapping) -> str:
     return key
 
 
-def find_regions(files: CaseFiles) -> list[Region]:
+def find_regions(files: CaseFiles, known: Collection[str] = ()) -> tuple[list[Region], list[str]]:
+    """The regions, including those whose files are `known`, and the files that belong to none."""
     system = files.case / "system"
-    if not os.path.lexists(files.case / CONTROL_DICT):
+    if not _present(files.case / CONTROL_DICT):
         raise UserError(
             f"{files.case} is not an OpenFOAM case: it has no {CONTROL_DICT}. "
             "Give the folder that holds system/."
         )
-    folders = [system, *sorted(system.glob("*/")), *sorted(system.glob("*/*/"))]
-    return [
-        Region(files, file, _region_name(file.relative_to(system)))
-        for folder in folders
-        for file in (folder / "fvSolution", folder / "faSolution")
-        if os.path.lexists(file)
-    ]
+    regions, drafts = [], []
+    for folder in (system, *sorted(system.glob("*/")), *sorted(system.glob("*/*/"))):
+        for file in filter(_present, (folder / "fvSolution", folder / "faSolution")):
+            if files.name(file) in known or _is_region(files.case, folder.relative_to(system)):
+                regions.append(Region(files, file, _region_name(file.relative_to(system))))
+            else:
+                drafts.append(files.name(file))
+    return regions, drafts
+
+
+def _present(file: Path) -> bool:
+    return os.path.lexists(file) or stored(file) is not None
+
+
+def _is_region(case: Path, folder: Path) -> bool:
+    """OpenFOAM reads system/NAME only for a mesh of that name. Before the meshing, that shows in
+    the region's fields or properties, in `regionProperties`, or in the script that makes it."""
+    name = (folder.parent if folder.name == FINITE_AREA else folder).as_posix()
+    parents = ("constant", "[0-9]*", "processor*/constant")
+    if name == "." or any(any(case.glob(f"{each}/{glob.escape(name)}/")) for each in parents):
+        return True
+    listing = case / "constant/regionProperties"
+    if stored(listing):
+        regions = resolve(CaseFiles(case), listing).text("regions")
+        if name in re.findall(r'[^\s()"]+', regions):
+            return True
+    mention = rf"""(-region\s+|system/)["']?{re.escape(name)}(?![\w./-])"""
+    return re.search(mention, run_scripts(case)) is not None
+
+
+def run_scripts(case: Path) -> str:
+    """The text of the case's Allrun and its parts."""
+    scripts = [script for script in case.glob("Allrun*") if script.is_file()]
+    return "\n".join(script.read_text(errors="surrogateescape") for script in scripts)
 
 
 def _region_name(file: Path) -> str:

@@ -1,27 +1,24 @@
 """What a dictionary means: includes read, macros copied and repeats merged, as OpenFOAM does it.
 
-No code is run. A value that depends on `#calc`, `#eval`, `#codeStream` or a condition carries a
-`doubt`, which says why it is unknown, and so does a dictionary that such code may add to.
+No code is run. A value that depends on `#calc`, `#eval`, `#codeStream` or a condition is marked
+`unknown`, with the reason, and so is a dictionary that such code may add to.
 """
 
-import os
 import re
-import subprocess
 from collections.abc import Collection
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam.editing import includes, macros
 from pcgbandit_server.foam.editing.dictionary import Dictionary, Place, Value, matches
 from pcgbandit_server.foam.editing.files import CaseFiles, Source
-from pcgbandit_server.foam.editing.syntax import MAX_DEPTH, MODES, Block, Token
+from pcgbandit_server.foam.editing.syntax import MAX_DEPTH, MODES, Block, Token, parse_value
 
 MAX_ITEMS = 1_000_000
+ITEMS_PER_INCLUDE = 50  # Finding a file takes about as long as reading that many entries.
 
-_KEEPING_MODES = {"default", "protect", "warn"}
-_INCLUDES = {"#include", "#sinclude", "#includeIfPresent", "#includeEtc", "#sincludeEtc"}
-_VARIABLE = re.compile(r"\$\{([^${}]*)\}|\$(\w[\w.:]*\w|\w)")
+_HEADER = "FoamFile"
 
 
 def case_of(file: Path) -> Path:
@@ -44,16 +41,6 @@ def resolve(files: CaseFiles, file: Path, skip: Collection[str] = ()) -> Diction
     return top
 
 
-@cache
-def _etc_file(name: str) -> str | None:
-    from pcgbandit_server.foam.install.openfoam import find_openfoam
-
-    foam = find_openfoam()
-    command = [str(foam.root / "bin/foamEtcFile"), "--", name]
-    found = subprocess.run(command, env=os.environ | foam.variables, capture_output=True, text=True)
-    return found.stdout.strip() or None
-
-
 class _Scope(NamedTuple):
     """The text being read. `shared`: it is a fragment, included within a sub-dictionary."""
 
@@ -72,10 +59,11 @@ class _Resolver:
         self.items = 0
 
     @property
-    def doubt(self) -> str:
+    def condition(self) -> str:
+        """Why the text being read may not count, if there is a reason."""
         return self.conditions[0] if self.conditions else ""
 
-    def spend(self, items: int, place: Place, depth: int = 0) -> None:
+    def count(self, items: int, place: Place, depth: int = 0) -> None:
         self.items += items
         if self.items > MAX_ITEMS or depth > MAX_DEPTH:
             raise UserError(
@@ -87,220 +75,177 @@ class _Resolver:
         once = ""
         for entry in block.entries:
             place = Place(scope.source, (*scope.path, entry.name), entry)
-            self.spend(1, place, scope.depth)
+            self.count(1, place, scope.depth)
             if entry.key.kind == "directive":
                 self.directive(target, place, scope)
             elif entry.key.kind == "macro" and not entry.block:
-                self.substitute(target, place)
-            else:
+                self.substitute(target, place, once or self.mode)
+            elif entry.name != _HEADER or not (scope.depth or _HEADER in target.entries):
                 self.define(target, place, scope, once or self.mode)
-            once = entry.name[1:] if entry.name in MODES else ""
+            once = entry.name[1:].replace("default", "protect") if entry.name in MODES else ""
 
     def define(self, target: Dictionary, place: Place, scope: _Scope, mode: str) -> None:
         entry = place.entry
-        key = entry.name
+        key, pattern, depth = entry.name, entry.key.kind == "string", scope.depth + 1
         if entry.key.kind == "macro":
-            key = self.expand_text(key, target) or key
+            found = self.look_up(key, target, True)
+            if not isinstance(found, Value) or found.unknown:
+                target.unknown = f"{place} depends on {key}"
+                return
+            key, pattern, mode = found.text.strip('"'), found.text.startswith('"'), "warn"
         elif "/" in key:
             *folders, key = key.split("/")
-            target = self.descend(self.top if folders[0] == "" else target, folders)
+            self.count(len(folders), place, depth := depth + len(folders))
+            target = (self.top if folders[0] == "" else target).descend(folders)
+            pattern = False
+        old = target.entries.get(key)
+        if old and mode == "warn":
+            self.top.unknown = f"{place} repeats {key}, at which OpenFOAM leaves the dictionary"
+        if old and mode in ("protect", "warn"):
+            return
+        if isinstance(old, Dictionary) and mode == "overwrite":
+            old = target.entries[key] = Dictionary(target)
         node: Value | Dictionary
         if entry.block:
-            node = Dictionary(target, places=[place])
+            node = Dictionary(target, places=[place], old_form=bool(entry.values))
             if entry.values:
                 kind = key if key in ("preconditioner", "smoother") else "solver"
-                node.entries[kind] = self.value(target, place)
+                node.entries[kind] = self.value(target, place, scope)
             if target is not self.top or key not in self.skip:
-                inner = _Scope(scope.source, place.path, scope.folder, scope.depth + 1)
-                self.fill(node, entry.block, inner)
+                self.fill(node, entry.block, _Scope(scope.source, place.path, scope.folder, depth))
+            if node.old_form or mode == "overwrite":
+                node.unknown = node.unknown or self.condition
         else:
-            node = self.value(target, place, scope.shared)
-        if self.doubt and isinstance(node, Dictionary) and (node.old_form or mode == "overwrite"):
-            node.doubt = self.doubt
-        if key in target.entries and mode in _KEEPING_MODES:
-            return
-        self.add(
-            target,
-            key,
-            entry.key.kind == "string" and "/" not in entry.name,
-            node,
-            mode != "overwrite",
-        )
+            node = self.value(target, place, scope)
+        target.add(key, key in target.patterns if old else pattern, node)
 
-    def descend(self, target: Dictionary, names: list[str]) -> Dictionary:
-        for name in names:
-            if name == "..":
-                target = target.parent or target
-            elif name not in ("", "."):
-                child = target.entries.get(name)
-                if not isinstance(child, Dictionary):
-                    child = target.entries[name] = Dictionary(target)
-                target = child
-        return target
-
-    def add(
-        self, target: Dictionary, key: str, pattern: bool, node: Value | Dictionary, merge: bool
-    ) -> None:
-        old = target.entries.get(key)
-        if (
-            merge
-            and isinstance(old, Dictionary)
-            and isinstance(node, Dictionary)
-            and not (old.old_form or node.old_form)
-        ):
-            for name, child in node.entries.items():
-                self.add(old, name, name in node.patterns, child, merge)
-            old.places += node.places
-            old.bases += node.bases
-            old.doubt = old.doubt or node.doubt
-            return
-        if isinstance(node, Dictionary):
-            node.parent = target
-        target.entries[key] = node
-        if key in target.patterns:
-            target.patterns.remove(key)
-        if pattern:
-            target.patterns.append(key)
-
-    def value(self, target: Dictionary, place: Place, copied: bool = False) -> Value:
+    def value(self, target: Dictionary, place: Place, scope: _Scope) -> Value:
         tokens: list[str] = []
-        doubt = self.doubt
-        for token in place.entry.values:
+        unknown = self.append_tokens(tokens, place.entry.values, target, place, scope)
+        copied = scope.shared and not place.entry.block
+        return Value(tuple(tokens), place, copied, self.condition or unknown, bool(self.condition))
+
+    def append_tokens(
+        self,
+        tokens: list[str],
+        written: list[Token],
+        target: Dictionary,
+        place: Place,
+        scope: _Scope,
+    ) -> str:
+        """Expand `written` onto `tokens`, and return the reason if a part of it is unknown."""
+        unknown, rest = "", iter(written)
+        for token in rest:
+            self.count(1, place, scope.depth)
             found = self.look_up(token.text, target, False) if token.kind == "macro" else None
             if isinstance(found, Value):
+                self.count(len(found.tokens), place)
                 tokens += found.tokens
-                doubt = doubt or found.doubt
+                unknown = unknown or found.unknown
+            elif token.text in includes.DIRECTIVES and (name := next(rest, None)):
+                inner, missing = self.open(token.text, name, target, place, scope)
+                if inner:
+                    included = parse_value(inner.source.text, str(inner.source.path))
+                    self.count(len(inner.source.text), place)
+                    missing = self.append_tokens(tokens, included, target, place, inner)
+                elif missing:
+                    tokens += [token.text, name.text]
+                unknown = unknown or missing
             else:
                 tokens.append(token.text)
                 if token.kind in ("macro", "directive"):
-                    doubt = doubt or f"{place} depends on {token.text}"
-            self.spend(len(found.tokens) if isinstance(found, Value) else 1, place)
-        return Value(tuple(tokens), place, copied, doubt)
+                    unknown = unknown or f"{place} depends on {token.text}"
+        return unknown
 
-    def substitute(self, target: Dictionary, place: Place) -> None:
+    def substitute(self, target: Dictionary, place: Place, mode: str) -> None:
         macro = place.entry.name
         if self.macro_name(macro, target) is not None:
-            self.inherit(target, self.look_up(macro, target, True), place)
+            self.inherit(target, self.look_up(macro, target, True), place, mode)
             return
         # As in ${_${FOAM_EXECUTABLE}}: any dictionary whose name fits may be the one copied.
-        fits = ".*".join(map(re.escape, _VARIABLE.split(macro[2:-1])[::3]))
+        fits = ".*".join(map(re.escape, macros.VARIABLE.split(macro[2:-1])[::3]))
         self.conditions.append(f"{place} depends on {macro}")
         scope: Dictionary | None = target
         while scope:
             for key, candidate in list(scope.dictionaries()):
+                self.count(1, place)
                 if matches(fits, key):
-                    self.inherit(target, candidate, place)
+                    self.inherit(target, candidate, place, mode)
             scope = scope.parent
         self.conditions.pop()
 
-    def inherit(self, target: Dictionary, base: Value | Dictionary | None, place: Place) -> None:
-        if isinstance(base, Dictionary):
-            copy = self.copy(base, place, 0)
-            for key, node in copy.entries.items():
-                if key not in target.entries or self.mode not in _KEEPING_MODES:
-                    self.add(target, key, key in copy.patterns, node, True)
-            target.bases.append(base)
-            target.doubt = target.doubt or base.doubt
+    def inherit(
+        self, target: Dictionary, base: Value | Dictionary | None, place: Place, mode: str
+    ) -> None:
+        if not isinstance(base, Dictionary):
+            return
+        copied = 0
+        # `base` grows meanwhile if it lies in `target` and holds a dictionary of its own name.
+        while keys := list(base.entries)[copied:]:
+            copied += len(keys)
+            for key in keys:
+                node = self.copy(base.entries[key], place, 1)
+                if key not in target.entries or mode in ("merge", "overwrite"):
+                    target.add(key, key in base.patterns, node)
+        target.bases.append(base)
+        target.unknown = target.unknown or base.unknown
 
-    def copy(self, original: Dictionary, place: Place, depth: int) -> Dictionary:
-        self.spend(len(original.entries), place, depth)
-        copy = Dictionary(patterns=list(original.patterns), doubt=original.doubt)
+    def copy(self, original: Value | Dictionary, place: Place, depth: int) -> Value | Dictionary:
+        self.count(1, place, depth)
+        if isinstance(original, Value):
+            unknown = original.unknown or self.condition
+            conditional = original.conditional or bool(self.condition)
+            return Value(original.tokens, original.place, True, unknown, conditional)
+        copy = Dictionary(unknown=original.unknown, old_form=original.old_form)
         for key, node in original.entries.items():
-            if isinstance(node, Value):
-                copy.entries[key] = Value(node.tokens, node.place, True, node.doubt or self.doubt)
-            else:
-                child = copy.entries[key] = self.copy(node, place, depth + 1)
-                child.parent = copy
+            copy.add(key, False, self.copy(node, place, depth + 1))
+        copy.patterns = list(original.patterns)
         return copy
 
     def macro_name(self, macro: str, scope: Dictionary) -> str | None:
-        return self.expand_text(macro[2:-1], scope) if macro.startswith("${") else macro[1:]
+        if macro.startswith("${"):
+            return macros.expand(macro[2:-1], scope, self.files.case)
+        return macro[1:]
 
     def look_up(self, macro: str, scope: Dictionary, patterns: bool) -> Value | Dictionary | None:
         name = self.macro_name(macro, scope)
-        return self.search(name, scope, patterns) if name else None
-
-    def search(
-        self, name: str, scope: Dictionary | None, patterns: bool
-    ) -> Value | Dictionary | None:
-        if scope and "/" in name:
-            return (self.top if name[0] == "/" else scope).get(name, patterns)
-        if name[:1] in (":", "^"):
-            return _dotted(name[1:], self.top, patterns)
-        if name.startswith("."):
-            for _ in range(len(name) - len(name.lstrip(".")) - 1):
-                scope = scope and scope.parent
-            return scope and _dotted(name.lstrip("."), scope, patterns)
-        while scope:
-            if found := _dotted(name, scope, patterns):
-                return found
-            scope = scope.parent
-        return None
-
-    def expand_text(self, text: str, scope: Dictionary) -> str | None:
-        """`text` with its variables filled in, or None if one of them is unknown."""
-        for _ in range(MAX_DEPTH):
-            if not (match := _VARIABLE.search(text)):
-                return text
-            name = match[1] or match[2] or ""
-            found = self.search(name, scope, False)
-            if isinstance(found, Value):
-                value = None if found.doubt else found.text.strip('"')
-            else:
-                value = self.variable(name)
-            if value is None:
-                return None
-            text = text[: match.start()] + value + text[match.end() :]
-        return None
-
-    def variable(self, name: str) -> str | None:
-        if name == "FOAM_CASE":
-            return str(self.files.case)
-        return os.environ.get(name)
+        return macros.search(name, scope, patterns) if name else None
 
     def directive(self, target: Dictionary, place: Place, scope: _Scope) -> None:
         name, arguments = place.entry.name, place.entry.values
-        if name in _INCLUDES:
-            self.include(target, place, scope)
+        if name in includes.DIRECTIVES:
+            inner, missing = self.open(name, arguments[0], target, place, scope)
+            if inner:
+                self.fill(target, inner.source.root, inner)
+            target.unknown = target.unknown or missing
         elif name == "#remove":
-            self.remove(target, arguments)
-            target.doubt = target.doubt or self.doubt
+            self.remove(target, place)
         elif name == "#inputMode":
-            self.mode = arguments[0].text
+            self.mode = arguments[0].text.replace("default", "merge")
         elif name in ("#if", "#ifeq"):
             self.conditions.append(f"{place} depends on {name}")
         elif name == "#endif":
             self.conditions = self.conditions[:-1]
         elif name not in ("#else", "#elif", "#message", *MODES):
-            target.doubt = f"{place} depends on {name}"
+            target.unknown = f"{place} depends on {name}"
 
-    def remove(self, target: Dictionary, arguments: list[Token]) -> None:
-        for token in arguments:
+    def remove(self, target: Dictionary, place: Place) -> None:
+        for token in place.entry.values:
+            self.count(len(target.entries), place)
             for key in list(target.entries):
                 if key == token.text or (token.kind == "string" and matches(token.unquoted, key)):
                     target.remove(key)
+        target.unknown = target.unknown or self.condition
 
-    def include(self, target: Dictionary, place: Place, scope: _Scope) -> None:
-        directive, written = place.entry.name, place.entry.values[0].unquoted
-        name = self.expand_text(written, target)
-        if name and directive.endswith("Etc"):
-            name = _etc_file(name) or ""
-        for tag, folder in (("case", ""), ("system", "system"), ("constant", "constant")):
-            name = name and name.replace(f"<{tag}>", str(self.files.case / folder))
-        file = scope.folder / os.path.expanduser(name or "")
-        if os.path.isfile(file):
-            source = self.files.read(file)
-            self.top.sources.append(source)
-            inner = _Scope(source, (), file.parent, scope.depth + 1, target is not self.top)
-            self.fill(target, source.root, inner)
-        elif name is None or directive in ("#include", "#includeEtc"):
-            target.doubt = f"{place} includes {written}, which cannot be found"
-
-
-def _dotted(name: str, scope: Dictionary, patterns: bool) -> Value | Dictionary | None:
-    """A dot parts scopes after the name of a dictionary; otherwise it is part of a key."""
-    for dot in re.finditer(r"(?<=.)\.", name):
-        inner = scope.get(name[: dot.start()], patterns)
-        if isinstance(inner, Dictionary):
-            return _dotted(name[dot.end() :], inner, patterns) if dot.end() < len(name) else None
-    return scope.get(name, patterns) if name else None
+    def open(
+        self, directive: str, written: Token, target: Dictionary, place: Place, scope: _Scope
+    ) -> tuple[_Scope | None, str]:
+        """The included text. Without one, why what it would have given is unknown, if it is."""
+        self.count(ITEMS_PER_INCLUDE, place, scope.depth)
+        name = macros.expand(written.unquoted, target, self.files.case)
+        if name and (file := includes.locate(directive, name, scope.folder, self.files.case)):
+            self.top.sources.append(source := self.files.read(file))
+            return _Scope(source, (), file.parent, scope.depth + 1, target is not self.top), ""
+        if name is None or directive in includes.REQUIRED:
+            return None, f"{place} includes {written.unquoted}, which cannot be found"
+        return None, ""

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing.dictionary import Dictionary
-from pcgbandit_server.foam.editing.editor import Editor, at, text_of
+from pcgbandit_server.foam.editing.editor import Editor, at, same, text_of
 from pcgbandit_server.foam.editing.files import CaseFiles
+from pcgbandit_server.foam.editing.learning import stop_keeping
 from pcgbandit_server.foam.editing.library import NAME, unlist_library
+from pcgbandit_server.foam.editing.plan import Plan, Switched
 from pcgbandit_server.foam.editing.record import RECORD, Record, read_record
 from pcgbandit_server.foam.editing.regions import Region, Settings, find_regions
-from pcgbandit_server.foam.editing.switch import Plan, Switched
 
 _NEEDED_KEYS = {
     "PCG": "preconditioner",
@@ -19,16 +21,22 @@ _NEEDED_KEYS = {
 }
 
 
-def disable(case: Path, dry_run: bool = False) -> Plan:
-    """Restore the bytes that `enable` changed, keeping every edit made since."""
+def disable(case: Path, dry_run: bool = False, check: bool = False) -> Plan:
+    """Restore the bytes that `enable` and `pin` changed, keeping every edit made since.
+
+    With `check`, fail if the case is switched and has no record to go back by.
+    """
     files = CaseFiles(case)
     editor = Editor(files)
-    regions = find_regions(files)
     record = read_record(files) or Record()
+    regions = find_regions(files, record.former)[0]
+    if check and not (files.case / RECORD).exists():
+        _refuse_switched(files, regions)
     plan = Plan()
     before = [region.read()[1] for region in regions]
 
     library = [change for change in record.changes if change.path == ("libs",)]
+    editor.uncomment(record.comments)
     editor.undo([change for change in record.changes if change.path != ("libs",)])
     for region, was in zip(regions, before, strict=True):
         _restore_rewritten(editor, region, was, record)
@@ -61,7 +69,24 @@ def disable(case: Path, dry_run: bool = False) -> Plan:
         else:
             files.write(files.case / RECORD, "")
         files.save()
+    if not any(region.switched() for region in regions):
+        stop_keeping(files.case, plan, dry_run)
     return plan
+
+
+def _refuse_switched(files: CaseFiles, regions: list[Region]) -> None:
+    lines = [
+        f"  {files.name(region.file)}: {key} had {entry.text('ownSolver', 'a solver not recorded')}"
+        for region in regions
+        for key, entry in region.read()[1].dictionaries()
+        if entry.text("solver") == NAME
+    ]
+    if lines:
+        raise UserError(
+            f"{files.case} is still switched to {NAME}: it has no {RECORD} to go back by. "
+            "Restore that file, or set `solver` back by hand in these entries and take "
+            f"{NAME} out of libs in system/controlDict.\n" + "\n".join(lines)
+        )
 
 
 def _restore_rewritten(editor: Editor, region: Region, was: Dictionary, record: Record) -> None:
@@ -71,11 +96,17 @@ def _restore_rewritten(editor: Editor, region: Region, was: Dictionary, record: 
     stands in several places, or the value that it overrode is gone.
     """
     former = record.former.get(region.files.name(region.file), {})
+    ours = {(change.path[-1], change.new) for change in record.changes}
     wanted: Settings = {}
     for key, entry in region.read()[1].dictionaries():
         solver, latest = entry.text("solver"), text_of(at(was, (key, "solver")))
-        if latest == NAME and solver in (NAME, "") and key in former:
-            wanted[key] = former[key]
-        elif latest and not solver:
-            wanted[key] = {"solver": latest}
+        now = {name: text_of(entry.entries.get(name)) for name in former.get(key, ())}
+        wanted[key] = {
+            name: former[key][name]
+            for name, text in now.items()
+            if any(name == written and same(text, new) for written, new in ours)
+        }
+        if latest and not solver:
+            displaced = former.get(key, {}).get("solver") if latest == NAME else None
+            wanted[key]["solver"] = displaced or latest
     region.reshape(editor, wanted)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pcgbandit_server.foam.editing.syntax import Block, Entry, Token
 
 _REST_OF_LINE = re.compile(r"(?:[ \t;]|/\*[^\n]*?\*/)*+(?://[^\r\n]*)?(?=\r?\n|\Z)")
+_NO_MORE_CODE = re.compile(r"[ \t]*(?://|\r?\n|\Z)")
 _BLANK_TO_LINE_END = re.compile(r"[ \t]*(?=\r?\n|\Z)")
 
 
@@ -54,9 +55,11 @@ def insert(text: str, block: Block, key: str, value: str, after: Entry | None = 
     return Splice(position, position, " " + written(key, value))
 
 
-def extend_list(text: str, last: Token, item: str) -> Splice:
+def extend_list(text: str, items: list[Token], item: str) -> Splice:
     """Add an item after the last of a list, on a line of its own if that one has one."""
-    alone = not text[text.rfind("\n", 0, last.start) + 1 : last.start].strip(" \t")
+    last = items[-1]
+    start = items[-2].start if items[-2].kind == "directive" else last.start
+    alone = not text[text.rfind("\n", 0, start) + 1 : start].strip(" \t")
     return (alone and _line_after(text, last, item)) or Splice(last.end, last.end, f" {item}")
 
 
@@ -74,6 +77,21 @@ def _line_after(text: str, previous: Entry | Token, line: str) -> Splice | None:
 def written(key: str, value: str, column: int = 0) -> str:
     ending = "" if value.startswith("{") or key.startswith("#") else ";"
     return f"{key} ".ljust(column) + value + ending
+
+
+def add_comment(text: str, entry: Entry, comment: str) -> Splice:
+    """A comment right after an entry, of the kind that leaves the rest of its line in force."""
+    to_line_end = _NO_MORE_CODE.match(text, entry.end)
+    return Splice(entry.end, entry.end, f" // {comment}" if to_line_end else f" /* {comment} */")
+
+
+def remove_comment(text: str, entry: Entry, comment: str) -> Splice | None:
+    """None if the comment has left the entry's line, or has been written on."""
+    words = re.escape(comment)
+    ours = re.compile(rf" // {words}(?={_NO_MORE_CODE.pattern})| /\* {words} \*/")
+    line_end = text.find("\n", entry.end) + 1 or len(text)
+    found = ours.search(text, entry.end, line_end)
+    return found and Splice(*found.span(), "")
 
 
 def _value_column(text: str, block: Block) -> int:

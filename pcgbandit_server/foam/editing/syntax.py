@@ -6,6 +6,7 @@ and the second rejects the old `p GAMG { ... };` form and repeated sub-dictionar
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -15,20 +16,21 @@ from pcgbandit_server.errors import UserError
 MAX_DEPTH = 100
 MODES = {"#merge", "#overwrite", "#default", "#warn", "#error"}
 
+# A comment may run to the end of the file. A slash ends a word, but in a macro it parts scopes.
 _TOKEN = re.compile(
-    r"""(?:[\s\ufeff]+|//[^\n]*|/\*.*?\*/)*+
+    r"""(?:[\s\ufeff]+|//[^\n]*|/\*.*?(?:\*/|\Z))*+
     (?: (?P<string>"(?:[^"\\]|\\.)*+")
       | (?P<code>\#\{.*?\#\})
-      | (?P<unclosed>"|\#\{|/\*)
-      | (?P<punctuation>[;(){}\[\]])
-      | (?P<number>[-+]?\.?\d[\d.eE+-]*+(?![^\s;(){}\[\]/"]))
-      | (?P<macro>\$(?:[^\s";(){}/]|/(?![/*]))*)
+      | (?P<unclosed>"|\#\{)
+      | (?P<number>[-+]?\.?\d[\d.eE+-]*)
+      | (?P<punctuation>[-+*/=:,;(){}\[\]])
+      | (?P<macro>\$[^\s";(){}]*)
       | (?P<directive>\#\w+)
-      | (?P<word>[^\s";(){}](?:[^\s";(){}/\]]|/(?![/*]))*)
+      | (?P<word>[^\s";(){}/]+)
       | \Z)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_WORD_TAIL = re.compile(r'[()]|[^\s";(){}/]+')
+_WORD_TAIL = re.compile(r'[()]|[^\s";(){}/]+', re.ASCII)
 _BRACES = re.compile(r"[{}]")
 _CLOSERS = {"(": ")", "{": "}"}
 _BARE_DIRECTIVES = {"#else", "#endif", *MODES}
@@ -106,7 +108,7 @@ def tokenize(text: str, name: str = "dictionary") -> list[Token]:
         start, position = match.span(kind)
         if kind == "unclosed":
             raise _error(name, text, start, f"{match[kind]} is never closed")
-        if kind == "word" and text.startswith("(", position):
+        if kind in ("word", "macro") and text.startswith("(", position):
             position = _word_end(text, position)
         elif match[kind] == "$" and text.startswith("{", position):
             position = _braces_end(text, position, name)
@@ -141,7 +143,13 @@ def parse(text: str, name: str = "dictionary") -> Block:
             f"{name} has NUL bytes, as UTF-16 does, or lines that end in CR alone. "
             "OpenFOAM reads neither: save it as UTF-8 with LF or CRLF."
         )
-    return _Parser(text, name).block(None, 0)
+    parser = _Parser(text, name)
+    return parser.block(parser.take() if parser.peek().text == "{" else None, 0)
+
+
+def parse_value(text: str, name: str) -> list[Token]:
+    """The tokens of a file that is included within a value: those before its first bare `;`."""
+    return _Parser(text, name).value()
 
 
 class _Parser:
@@ -151,7 +159,7 @@ class _Parser:
         self.index = 0
 
     def peek(self, ahead: int = 0) -> Token:
-        return self.tokens[self.index + ahead]
+        return self.tokens[min(self.index + ahead, len(self.tokens) - 1)]
 
     def take(self) -> Token:
         self.index += 1
@@ -167,7 +175,7 @@ class _Parser:
         while (token := self.take()).text != ("}" if opener else ""):
             if opener and token.kind == "end":
                 raise self.error(opener, "this { is never closed")
-            if token.text in ("}", ")", "{"):
+            if token.kind == "punctuation" and token.text not in ("(", ";"):
                 raise self.error(token, f"found {token.text} where a keyword should be")
             if token.text != ";":
                 entries.append(self.entry(token, depth))
@@ -178,24 +186,37 @@ class _Parser:
             return Entry(key, self.arguments(key), None, self.peek(-1).end)
         if key.text == "(":
             self.index -= 1
+        if key.text == "(" or (key.kind == "number" and self.peek().text == "("):
             return self.ended(key, self.group(), None)
         if self.peek().text == "{":
             block = self.block(self.take(), depth + 1)
             return Entry(key, [], block, block.end + 1)
         if key.kind == "macro":
             return self.ended(key, [], None)
+        if old_form := self.old_form(key, depth):
+            return old_form
+        values = self.value()
+        if self.peek().text != ";":
+            raise self.error(key, f"the entry {key.text} lacks its ; or a bracket")
+        return self.ended(key, values, None)
+
+    def old_form(self, key: Token, depth: int) -> Entry | None:
+        """`key word { entries };`. With anything else in or after the braces, it is a value."""
+        start = self.index
         if self.peek().kind == "word" and self.peek(1).text == "{":
             values = [self.take()]
-            block = self.block(self.take(), depth + 1)
-            if self.peek().text != ";":
-                raise self.error(key, f"{key.text} {values[0].text} {{ ... }} lacks its final ;")
-            return self.ended(key, values, block)
+            with suppress(UserError):
+                block = self.block(self.take(), depth + 1)
+                if self.peek().text == ";":
+                    return self.ended(key, values, block)
+        self.index = start
+        return None
+
+    def value(self) -> list[Token]:
         values = []
-        while self.peek().text != ";":
-            if self.peek().kind == "end" or self.peek().text in ("}", ")"):
-                raise self.error(key, f"the entry {key.text} lacks its ; or a bracket")
+        while self.peek().text not in (";", "}", ")", ""):
             values += self.group()
-        return self.ended(key, values, None)
+        return values
 
     def ended(self, key: Token, values: list[Token], block: Block | None) -> Entry:
         if self.peek().text == ";":
@@ -205,6 +226,8 @@ class _Parser:
     def arguments(self, directive: Token) -> list[Token]:
         if directive.text in _BARE_DIRECTIVES:
             return []
+        if self.peek().text in (";", "}", ")", ""):
+            raise self.error(directive, f"{directive.text} lacks its argument")
         values = self.group()
         if directive.text in _LINE_DIRECTIVES:
             while self.peek().text and "\n" not in self.text[values[-1].end : self.peek().start]:
