@@ -5,6 +5,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "linalg/registry.hpp"
 #include "linalg/workspace.hpp"
 #include "tests/kernels/problem.hpp"
 
@@ -27,8 +28,8 @@ double fastest(Work work) {
 void printBandwidth(double bytes) {
     const Index n = padded(Index(bytes / 8));
     Buffer<float> x(n), y(n);
-    const double update = fastest([&] { kernels().single.combine(n, 1, x.data(), 1, y.data()); });
-    const double read = fastest([&] { kernels().single.dot(n, x.data(), y.data()); });
+    const double update = fastest([&] { kernels().float32.combine(n, 1, x.data(), 1, y.data()); });
+    const double read = fastest([&] { kernels().float32.dot(n, x.data(), y.data()); });
     std::printf("  streaming %.0f MB: %.0f GB/s reading, %.0f GB/s updating\n", bytes / 1e6,
                 8e-9 * n / read, 12e-9 * n / update);
 }
@@ -48,14 +49,12 @@ void measureSolves(Communicator& comm, Problem& p, Part& part) {
     malloc_trim(0);
     std::ofstream("/proc/self/clear_refs") << 5;  // resets the peak
     const double before = resident("VmRSS:");
-    const auto workspace = Workspace::create(comm, part.system);
+    const auto workspace = Workspace::create(MeshContext::create(comm, part.system));
     double perIteration = 1e9, setUp = 1e9;
     for (int solve = 0; solve < 8; ++solve) {
-        Method m;
-        m.kind = Kind::amg;
-        m.history = 2;
-        if (solve == 5) std::strcpy(m.prolongator, "plain");
-        if (solve == 6) m.reuse = 0;
+        Method m = methodNamed("amg").set("history", 2);
+        if (solve == 5) m.set("prolongator", "plain");
+        if (solve == 6) m.set("reuse", 0);
         p.diagonal[0] *= 1.01;
         for (Index i = 0; i < p.rows(); ++i) part.system.solution[i] = std::sin(1e-4 * i * solve);
         Meter meter(false);
@@ -63,7 +62,7 @@ void measureSolves(Communicator& comm, Problem& p, Part& part) {
         Request request;
         request.target = 1e-6 * workspace->residual().norm();
         request.slot = solve % 2;
-        const Outcome outcome = workspace->solve(m, request, meter);
+        const ArmResult outcome = workspace->solve(m, request, meter);
         if (solve == 5) continue;
         perIteration =
             std::min(perIteration, (meter.seconds() - outcome.setUpSeconds) / outcome.iterations);
@@ -78,11 +77,14 @@ void measureSolves(Communicator& comm, Problem& p, Part& part) {
 
 void measureKernels(Communicator& comm, Part& part) {
     const System& s = part.system;
-    const Partition partition(comm, s.rows);
-    Residual residual(comm, partition);
-    residual.begin(s);
-    FineMatrix a(comm, s, partition, part.fixed(partition), false);
-    a.refill(s, residual.rowSums(), 1);
+    Topology topology(comm, s);
+    Residual residual(comm, topology.partition);
+    MatrixValues values;
+    values.rowSums.resize(s.rows);
+    residual.begin(s, values);
+    FinePattern pattern(topology, s);
+    FineMatrix a(pattern, s.rows);
+    a.refill(s, values.rowSums.data(), 1);
     Buffer<float> b(s.rows), x(s.rows), y(s.rows);
     // The product reads floats in place of the smoother's halves, and no weights.
     const double matrix = double(a.LevelMatrix::bytes()), wider = 2.0 * 2 * s.faces - 4.0 * s.rows;

@@ -1,91 +1,116 @@
 #include "arm.hpp"
 
 #include <algorithm>
-#include <functional>
+
+#include "linalg/registry.hpp"
 
 namespace pcgbandit {
 namespace {
 
-using Reader = std::function<void(Method&, const std::string&, const Atom&)>;
-
-template <class T>
-Reader number(T Method::* member, double low, double high) {
-    return [=](Method& m, const std::string& key, const Atom& atom) {
-        m.*member = T(numberIn(atom, key, low, high, std::is_integral_v<T>));
-    };
+Option wordOption(const char* key, std::vector<std::string> words, bool required = false) {
+    return {key, Option::word, Option::unset, 0, 0, std::move(words), true, required};
 }
 
-Reader word(Word Method::* member, const std::vector<std::string>& words) {
-    return [=](Method& m, const std::string& key, const Atom& atom) {
-        const std::string text = wordIn(atom, key, words);
-        (m.*member)[text.copy(m.*member, sizeof(Word) - 1)] = 0;
-    };
+Option countOption(const char* key, double low, double high) {
+    return {key, Option::whole, Option::unset, low, high};
 }
 
-Reader flag(int Method::* member) {
-    return [=](Method& m, const std::string& key, const Atom& atom) {
-        m.*member = switchIn(atom, key);
-    };
+MethodType hostMethod(const char* name, Option own, bool preconditionerRequired) {
+    return {
+        name,
+        0,
+        {std::move(own),
+         wordOption("preconditioner", {"DIC", "FDIC", "DILU", "diagonal", "GAMG"},
+                    preconditionerRequired),
+         wordOption("smoother", {"GaussSeidel", "symGaussSeidel", "DIC", "DICGaussSeidel", "DILU",
+                                 "DILUGaussSeidel", "ICTC", "ICTCGaussSeidel", "SOR", "DICSOR"}),
+         {"droptol", Option::real, 1e-3, 0, 1e6},
+         {"omega", Option::real, 1, 0.1, 1.99},
+         wordOption("agglomerator", {"faceAreaPair", "algebraicPair"}),
+         countOption("nCellsInCoarsestLevel", 1, 1e6),
+         countOption("mergeLevels", 1, 10),
+         {"directSolveCoarsest", Option::flag},
+         countOption("nPreSweeps", 0, 20),
+         countOption("nPostSweeps", 0, 20),
+         countOption("nFinestSweeps", 0, 20),
+         countOption("nVcycles", 1, 20),
+         {"cacheAgglomeration", Option::flag, 1}},
+        nullptr};
 }
 
-void readKind(Method& m, const std::string& key, const Atom& atom) {
-    const auto& names = methodNames();
-    m.kind = Kind(std::find(names.begin(), names.end(), wordIn(atom, key, names)) - names.begin());
+const Atom& atomAt(const Settings& config, const std::string& key) {
+    if (const Atom* atom = std::get_if<Atom>(&config.at(key))) return *atom;
+    throw Invalid("'" + key + "' is a list. Give one value.");
 }
 
-const std::map<std::string, Reader>& readers() {
-    static const std::map<std::string, Reader> table = {
-        {"method", readKind},
-        {"history", number(&Method::history, 0, 16)},
-        {"reuse", number(&Method::reuse, 0, 1e6)},
-        {"droptol", number(&Method::droptol, 0, 1e6)},
-        {"strength", number(&Method::strength, 0, 0.99)},
-        {"prolongator", word(&Method::prolongator, {"smoothed", "plain"})},
-        {"pre", number(&Method::pre, 0, 6)},
-        {"post", number(&Method::post, 1, 6)},
-        {"visits", number(&Method::visits, 1, 2)},
-        {"solver", word(&Method::solver, {"PCG", "PBiCGStab", "PBiCG", "smoothSolver", "GAMG"})},
-        {"preconditioner",
-         word(&Method::preconditioner, {"DIC", "FDIC", "DILU", "diagonal", "GAMG"})},
-        {"smoother", word(&Method::smoother, {"GaussSeidel", "symGaussSeidel", "DIC",
-                                              "DICGaussSeidel", "DILU", "DILUGaussSeidel"})},
-        {"agglomerator", word(&Method::agglomerator, {"faceAreaPair", "algebraicPair"})},
-        {"nCellsInCoarsestLevel", number(&Method::nCellsInCoarsestLevel, 1, 1e6)},
-        {"mergeLevels", number(&Method::mergeLevels, 1, 10)},
-        {"directSolveCoarsest", flag(&Method::directSolveCoarsest)},
-        {"nPreSweeps", number(&Method::nPreSweeps, 0, 20)},
-        {"nPostSweeps", number(&Method::nPostSweeps, 0, 20)},
-        {"nFinestSweeps", number(&Method::nFinestSweeps, 0, 20)},
-        {"nVcycles", number(&Method::nVcycles, 1, 20)},
-        {"cacheAgglomeration", flag(&Method::cacheAgglomeration)},
-    };
-    return table;
+const MethodType& typeOf(const Settings& config) {
+    if (!config.count("method"))
+        throw Invalid("The arm has no 'method'. Add one, such as 'method amg;'.");
+    std::vector<std::string> names;
+    for (const MethodType* type : methodTypes()) names.push_back(type->name);
+    const std::string name = wordIn(atomAt(config, "method"), "method", names);
+    return *methodTypes()[std::find(names.begin(), names.end(), name) - names.begin()];
 }
 
 }  // namespace
 
-const std::vector<std::string>& methodNames() {
-    static const std::vector<std::string> names = {"own",      "stock", "foam",     "ict",
-                                                   "cholesky", "amg",   "boomeramg"};
+const MethodType& ownMethod() {
+    static const MethodType type{"own", 0, {}, nullptr};
+    return type;
+}
+
+const MethodType& stockMethod() {
+    static const MethodType type = hostMethod(
+        "stock", wordOption("solver", {"PCG", "PBiCGStab", "PBiCG", "smoothSolver", "GAMG"}, true),
+        false);
+    return type;
+}
+
+const MethodType& foamMethod() {
+    static const MethodType type = hostMethod("foam", historyOption(), true);
+    return type;
+}
+
+const std::vector<const MethodType*>& methodTypes() {
+    static const auto types = [] {
+        std::vector<const MethodType*> all = {&ownMethod(), &stockMethod(), &foamMethod()};
+        all.insert(all.end(), registry().begin(), registry().end());
+        return all;
+    }();
+    return types;
+}
+
+std::vector<std::string> availableMethods() {
+    std::vector<std::string> names = {ownMethod().name, stockMethod().name, foamMethod().name};
+    for (const MethodType* type : registry()) {
+        if (type->make) names.push_back(type->name);
+    }
     return names;
 }
 
 Arm::Arm(std::string armName, Settings settings)
-    : name(std::move(armName)), config(std::move(settings)) {
-    if (!config.count("method"))
-        throw Invalid("The arm has no 'method'. Add one, such as 'method amg;'.");
-    std::vector<std::string> keys;
-    for (const auto& reader : readers()) keys.push_back(reader.first);
-    for (const auto& [key, setting] : config) {
-        const Reader& read = readers().at(wordIn(key, "key of an arm", keys));
-        const Atom* atom = std::get_if<Atom>(&setting);
-        if (!atom) throw Invalid("'" + key + "' is a list. Give one value.");
-        read(method, key, *atom);
+    : name(std::move(armName)), config(std::move(settings)), method(typeOf(config)) {
+    const MethodType& type = *method.type;
+    std::vector<std::string> keys = {"method"};
+    for (const Option& option : type.options) keys.push_back(option.key);
+    for (const auto& item : config) wordIn(item.first, "key of method " + type.name, keys);
+
+    for (const Option& option : type.options) {
+        const std::string& key = option.key;
+        if (!config.count(key)) {
+            if (!option.required) continue;
+            throw Invalid("'method " + type.name + "' needs a '" + key + "'. Add one.");
+        }
+        const Atom& atom = atomAt(config, key);
+        if (option.kind == Option::word) {
+            method.set(key, wordIn(atom, key, option.words));
+        } else if (option.kind == Option::flag) {
+            method.set(key, switchIn(atom, key));
+        } else {
+            method.set(key,
+                       numberIn(atom, key, option.low, option.high, option.kind == Option::whole));
+        }
     }
-    if (method.kind == Kind::stock && !*method.solver)
-        throw Invalid("'method stock' needs a 'solver'. Add one.");
-    if (method.kind == Kind::foam && !*method.preconditioner)
-        throw Invalid("'method foam' needs a 'preconditioner'. Add one.");
 }
 
 }  // namespace pcgbandit

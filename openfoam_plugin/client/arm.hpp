@@ -7,7 +7,7 @@
 namespace pcgbandit {
 
 struct Arm {
-    // Throws Invalid for an unknown key, word or range.
+    // Throws Invalid for an unknown key, word or range, or for a key of another method.
     Arm(std::string name, Settings config);
 
     std::string name;
@@ -15,7 +15,16 @@ struct Arm {
     Method method;
 };
 
-// Indexed by Kind
-const std::vector<std::string>& methodNames();
+// The methods that the host runs: the user's own solver, another of its solvers, and one of its
+// preconditioners in our CG. Their options have OpenFOAM's names, and unset ones its defaults.
+const MethodType& ownMethod();
+const MethodType& stockMethod();
+const MethodType& foamMethod();
+
+// Those, and then the linear algebra's
+const std::vector<const MethodType*>& methodTypes();
+
+// Of the methods that this build can run
+std::vector<std::string> availableMethods();
 
 }  // namespace pcgbandit

@@ -71,11 +71,13 @@ Setting checked(const std::string& key, const Setting& setting) {
     return list;
 }
 
-std::string doubtAbout(const std::string& key) {
-    std::vector<std::string> known = wordsOf(table()["formerKeys"]);
-    for (const std::string& keyword : keysOf(table()["keywords"])) known.push_back(keyword);
-    if (std::find(known.begin(), known.end(), key) != known.end()) return "";
-    return "Unknown key '" + key + "' is ignored. Did you mean '" + nearest(key, known) + "'?";
+const std::vector<std::string>& knownKeys() {
+    static const std::vector<std::string> known = [] {
+        std::vector<std::string> keys = wordsOf(table()["formerKeys"]);
+        for (const std::string& keyword : keysOf(table()["keywords"])) keys.push_back(keyword);
+        return keys;
+    }();
+    return known;
 }
 
 }  // namespace pcgbandit::catalogue

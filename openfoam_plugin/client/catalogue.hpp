@@ -19,7 +19,7 @@ bool selectsPublishedArms(const std::string& key);
 // The value as the server expects it. Throws Invalid. The plugin's own keywords pass as they are.
 Setting checked(const std::string& key, const Setting& setting);
 
-// A warning for a key that is neither a keyword nor one that stock solvers read, or else "".
-std::string doubtAbout(const std::string& key);
+// Ours, and those that stock solvers and applications read from a solver's entry
+const std::vector<std::string>& knownKeys();
 
 }  // namespace pcgbandit::catalogue

@@ -4,7 +4,6 @@
 #include <random>
 #include <utility>
 
-#include "linalg/boomeramg.hpp"
 #include "linalg/meter.hpp"
 
 namespace pcgbandit {
@@ -189,7 +188,8 @@ void Client::converse(double time, double wait, bool last) {
 }
 
 Packed Client::hello() const {
-    List methods(methodNames().begin(), methodNames().end() - !haveBoomerAmg());
+    const std::vector<std::string> names = availableMethods();
+    const List methods(names.begin(), names.end());
     return Packed::map({{"ranks", job_.ranks},
                         {"isa", job_.isa},
                         {"methods", methods},

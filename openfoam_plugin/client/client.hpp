@@ -2,9 +2,9 @@
 // stores both with the case.
 #pragma once
 
+#include "advisor.hpp"
 #include "backlog.hpp"
 #include "conversation.hpp"
-#include "linalg/statistics.hpp"
 #include "pace.hpp"
 #include "schedule.hpp"
 
@@ -19,41 +19,16 @@ struct JobInfo {
     Speaker warn, note;
 };
 
-struct StreamInfo {
-    std::string region, field, entry, own;
-    bool symmetric = true;
-    double tolerance = 0, relTol = 0;
-    Settings controls;
-    // To play until the server answers, or always
-    std::optional<Arm> first;
-    bool pinned = false, deterministic = false, waitsOnce = false;
-    // Whether a choice that was saved under other controls may come first
-    bool open = true;
-    std::string warmStart;
-};
-
-// What every rank needs for one time step of a stream.
-struct Choice {
-    Method arm, leader;
-    std::uint16_t armId, leaderId;
-    std::uint32_t ticket;
-    double probability;
-    Caps caps;
-};
-
-class Client {
+class Client : public Advisor {
 public:
     explicit Client(JobInfo job);
 
-    void declare(const StreamInfo& info);  // streams are numbered in this order
-    void describe(std::size_t stream, double time, const Statistics& statistics);
-    // At a stream's first solve in a time step
-    Choice choose(std::size_t stream, double time);
-    void record(const SolveRecord& record);
-    void finish(double time);
-
-    // The arm that the stream plays when it tries nothing else
-    const std::string& leaderOf(std::size_t stream) const {
+    void declare(const StreamInfo& info) override;
+    void describe(std::size_t stream, double time, const Statistics& statistics) override;
+    Choice choose(std::size_t stream, double time) override;
+    void record(const SolveRecord& record) override;
+    void finish(double time) override;
+    const std::string& leaderOf(std::size_t stream) const override {
         return arms_[streams_[stream].schedule.leader].name;
     }
 
@@ -88,9 +63,5 @@ private:
     Pace pace_;
     bool urgent_ = false;
 };
-
-inline std::string storeFolder(const std::string& caseFolder) {
-    return caseFolder + "/postProcessing/PCGBandit";
-}
 
 }  // namespace pcgbandit

@@ -15,8 +15,7 @@ std::string show(const Atom& atom) {
     return text.str().substr(0, 200);
 }
 
-}  // namespace
-
+// Ignores case.
 std::size_t editDistance(const std::string& a, const std::string& b) {
     const auto lower = [](unsigned char c) { return std::tolower(c); };
     std::vector<std::size_t> row(b.size() + 1);
@@ -30,6 +29,12 @@ std::size_t editDistance(const std::string& a, const std::string& b) {
         }
     }
     return row.back();
+}
+
+}  // namespace
+
+bool among(const std::string& word, const std::vector<std::string>& words) {
+    return std::find(words.begin(), words.end(), word) != words.end();
 }
 
 double numberIn(const Atom& atom, const std::string& key, double low, double high, bool whole) {
@@ -46,9 +51,9 @@ double numberIn(const Atom& atom, const std::string& key, double low, double hig
 std::string wordIn(const Atom& atom, const std::string& key,
                    const std::vector<std::string>& words) {
     const auto* word = std::get_if<std::string>(&atom);
-    if (word && std::find(words.begin(), words.end(), *word) != words.end()) return *word;
-    std::string text = "Unknown " + key + " '" + show(atom) + "'. Did you mean '" +
-                       nearest(show(atom), words) + "'? Choose from:";
+    if (word && among(*word, words)) return *word;
+    std::string text = "Unknown " + key + " '" + show(atom) + "'." + suggestion(show(atom), words) +
+                       " Choose from:";
     for (const std::string& choice : words) text += " " + choice;
     throw Invalid(text);
 }
@@ -60,12 +65,15 @@ bool switchIn(const Atom& atom, const std::string& key) {
     return word == "yes" || word == "on" || word == "true";
 }
 
-std::string nearest(const std::string& word, const std::vector<std::string>& candidates) {
+std::string suggestion(const std::string& word, const std::vector<std::string>& candidates) {
     const auto best =
         std::min_element(candidates.begin(), candidates.end(), [&](const auto& a, const auto& b) {
             return editDistance(word, a) < editDistance(word, b);
         });
-    return best == candidates.end() ? "" : *best;
+    // One slip in a short word, and two in a longer one
+    const bool near =
+        best != candidates.end() && editDistance(word, *best) <= (best->size() > 4 ? 2u : 1u);
+    return near ? " Did you mean '" + *best + "'?" : "";
 }
 
 }  // namespace pcgbandit

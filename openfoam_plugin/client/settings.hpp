@@ -22,14 +22,15 @@ struct Invalid : std::runtime_error {
 // The number in an atom. Throws Invalid for anything else, or outside the range.
 double numberIn(const Atom& atom, const std::string& key, double low, double high, bool whole);
 
-// The word in an atom. Throws Invalid, naming the nearest, unless it is one of `words`.
+// The word in an atom. Throws Invalid, listing them, unless it is one of `words`.
 std::string wordIn(const Atom& atom, const std::string& key, const std::vector<std::string>& words);
 
 // Takes OpenFOAM's words for a switch too.
 bool switchIn(const Atom& atom, const std::string& key);
 
-// Ignores case.
-std::size_t editDistance(const std::string& a, const std::string& b);
-std::string nearest(const std::string& word, const std::vector<std::string>& candidates);
+bool among(const std::string& word, const std::vector<std::string>& words);
+
+// " Did you mean 'x'?" if a candidate is only a typing slip away, and else nothing
+std::string suggestion(const std::string& word, const std::vector<std::string>& candidates);
 
 }  // namespace pcgbandit

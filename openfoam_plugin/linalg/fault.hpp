@@ -7,7 +7,7 @@
 #include <limits>
 #include <string>
 
-#include "communicator.hpp"
+#include "linalg/parallel/communicator.hpp"
 
 namespace pcgbandit {
 
@@ -37,6 +37,23 @@ public:
 
 private:
     std::string kind_;
+};
+
+template <class T>
+class Faulty : public LinearMap<T> {
+public:
+    Faulty(LinearMap<T>& sound, const Fault& fault, Index rows)
+        : sound_(sound), fault_(fault), rows_(rows) {}
+    void apply(T* r, T* z) override {
+        sound_.apply(r, z);
+        fault_.inPreconditioner(rows_, z);
+    }
+    double work() const override { return sound_.work(); }
+
+private:
+    LinearMap<T>& sound_;
+    const Fault& fault_;
+    Index rows_;
 };
 
 }  // namespace pcgbandit

@@ -1,31 +1,87 @@
-// An arm as plain data, which the master rank can broadcast. docs/protocol.md explains the keys.
+// A method is a preconditioner's type with a value for each of its options. docs/protocol.md
+// explains the keys.
 #pragma once
+
+#include <cmath>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "preconditioner.hpp"
 
 namespace pcgbandit {
 
-enum class Kind : int { own, stock, foam, ict, cholesky, amg, boomeramg };
+struct Option {
+    enum Kind { real, whole, flag, word };
+    static constexpr double unset = NAN;
 
-using Word = char[24];
+    std::string key;
+    Kind kind;
+    double fallback = unset;  // for a word, its place in `words`
+    double low = 0, high = 1;
+    std::vector<std::string> words = {};
+    // Methods that agree in all such options share one set-up.
+    bool shapesSetUp = true;
+    bool required = false;
+};
 
-struct Method {
-    Kind kind = Kind::own;
-    int history = 0;
-    double reuse = 1;
+inline Option atRunTime(Option option) { return option.shapesSetUp = false, option; }
 
-    double droptol = 1e-3;
+// How many earlier corrections the first guess is projected on
+inline Option historyOption() { return atRunTime({"history", Option::whole, 0, 0, 16}); }
+// A set-up is rebuilt when its age has cost this many builds.
+inline Option reuseOption() { return atRunTime({"reuse", Option::real, 1, 0, 1e6}); }
 
-    double strength = 0.25;
-    Word prolongator = "smoothed";
-    int pre = 2, post = 2, visits = 1;
+class Method;
+class LevelMatrix;
 
-    // For OpenFOAM, under its own keywords. An empty word or -1 leaves its default.
-    Word solver = "", preconditioner = "", smoother = "", agglomerator = "";
-    int nCellsInCoarsestLevel = -1, mergeLevels = -1, directSolveCoarsest = -1;
-    int nPreSweeps = -1, nPostSweeps = -1, nFinestSweeps = -1, nVcycles = -1;
-    int cacheAgglomeration = 1;
+struct MethodType {
+    enum Trait : unsigned {
+        // A SinglePreconditioner, on the single-precision copy of the matrix
+        single = 1,
+        // Its set-up spans the ranks and the foreign interfaces.
+        global = 2,
+        // It needs few iterations on any mesh, so many of them without progress are a stall.
+        scalable = 4,
+        // It starts MPI, which is not done to a serial run unasked.
+        startsMpi = 8,
+    };
 
-    // Whether OpenFOAM runs the whole solve
-    bool isStockSolver() const { return kind == Kind::own || kind == Kind::stock; }
+    std::string name;
+    unsigned traits;
+    std::vector<Option> options;
+    // `fine` is null unless the method is `single`. None for a method that the host supplies.
+    std::unique_ptr<Preconditioner> (*make)(const Method&, Communicator&, LevelMatrix* fine);
+
+    bool is(Trait trait) const { return traits & trait; }
+};
+
+// Plain data, which the master rank can broadcast.
+class Method {
+public:
+    Method() = default;
+    // With every option at its default
+    explicit Method(const MethodType& type);
+
+    // 0 for an option that the type does not have
+    double operator[](std::string_view key) const;
+    // Empty for an option that is absent or unset
+    std::string_view word(std::string_view key) const;
+    // These throw std::out_of_range for a key or a word that the type does not have.
+    Method& set(std::string_view key, double value);
+    Method& set(std::string_view key, std::string_view word);
+
+    bool sharesSetUpWith(const Method& other) const;
+    // Equal for methods that converge alike on one set-up
+    std::uint32_t variant() const;
+
+    const MethodType* type = nullptr;
+
+private:
+    static constexpr std::size_t maxOptions = 16;
+    std::size_t placeOf(std::string_view key) const;
+
+    double values_[maxOptions] = {};
 };
 
 }  // namespace pcgbandit

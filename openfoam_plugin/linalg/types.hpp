@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 namespace pcgbandit {
@@ -11,20 +12,25 @@ using Index = std::int32_t;   // of a row or entry on this rank
 using Global = std::int64_t;  // of a row over all ranks
 
 // An entry of a prolongator, in a byte: the transfers would otherwise move more data than a sweep.
-using Share = std::uint8_t;
-constexpr int wholeShare = 255;
+using QuantisedWeight = std::uint8_t;
+constexpr int unitWeight = 255;
 
-// A coupling as the smoothers hold it: the upper half of a float, or bfloat16. That is within 0.4
-// %, which no preconditioner notices.
-using Rough = std::uint16_t;
+// A coupling as the smoothers hold it: the upper half of a float. It is within 0.4 % of the true
+// value, which no preconditioner notices.
+using BFloat16 = std::uint16_t;
 
 // How an arm's part of a solve ended. The numbers are stored: see docs/formats.md.
 enum class Status : std::uint8_t { converged, empty, capped, stalled, breakdown, memory, refused };
 
-// Thrown by a set-up that cannot go on. Communicator::together shares it between the ranks.
+// Thrown by a set-up that cannot go on. Communicator::collectiveTry shares it between the ranks.
 struct Failure {
     Status status;
 };
+
+constexpr double unlimited = std::numeric_limits<double>::infinity();
+
+// A row whose magnitudes sum to less is empty. Its reciprocal must fit single precision.
+constexpr float emptyRowNorm = 1e-30f;
 
 constexpr Index widestVector = 16;
 

@@ -1,99 +1,91 @@
-// All that lasts between the solves of one field on one topology, and the solve that uses it.
-// Every function is collective, and returns the same on every rank.
+// All that lasts between the solves of one field on one mesh, and the solve that uses it. Every
+// function is collective, and returns the same on every rank.
 #pragma once
 
-#include <functional>
-#include <optional>
-
 #include "fault.hpp"
-#include "flexible_cg.hpp"
-#include "history.hpp"
-#include "meter.hpp"
-#include "set_up_cache.hpp"
+#include "linalg/krylov/refinement.hpp"
+#include "linalg/reuse/history_cache.hpp"
+#include "linalg/reuse/set_up_cache.hpp"
+#include "mesh_context.hpp"
 
 namespace pcgbandit {
 
-constexpr double unlimited = std::numeric_limits<double>::infinity();
-
-class Workspace;
-
-struct Request {
-    double target = 0;  // for sum |b - A x|
-    int minIterations = 0, maxIterations = 1000;
-    double cap = unlimited, setUpCap = unlimited;  // seconds on the meter
-    double memoryLimit = unlimited;                // bytes on a rank
+struct Request : Criteria {
+    double setUpCap = unlimited;     // seconds on the meter
+    double memoryLimit = unlimited;  // bytes on a rank
     // The same number in every time step for, say, the second corrector
     std::uint32_t slot = 0;
     // A history to keep up for another method, if this one has none
     int spareHistory = 0;
-    // Builds the preconditioner of a Kind::foam method, which lasts one solve.
-    std::function<std::unique_ptr<LinearMap<double>>()> borrowed;
-    // Finds the workspaces of other fields on the same topology. Collective.
-    std::function<std::vector<const Workspace*>()> siblings = [] {
-        return std::vector<const Workspace*>();
-    };
+    // For a method whose type makes none. It need last only this solve.
+    LinearMap<double>* preconditioner = nullptr;
 };
 
-struct Outcome {
+struct ArmResult {
+    // The numbers are stored: see docs/formats.md.
+    enum Flag { firstSetUp = 1, historyFilling = 2, copied = 4, rebuilt = 8, newTopology = 16 };
+
     Status status = Status::converged;
     int iterations = 0;
     // The true norm, or the recurrence's where rounding keeps the true one above the target
     double norm = 0;
     double setUpSeconds = 0, spareSeconds = 0;
-    bool firstSetUp = false, warming = false;
+    unsigned flags = 0;
 };
 
 class Workspace {
 public:
-    // Throws a Failure without the memory for it.
-    static std::unique_ptr<Workspace> create(Communicator& comm, const System& system);
+    // Only fields of one `family`, such as a phase, copy each other's set-ups. Throws a Failure
+    // without the memory for it.
+    static std::unique_ptr<Workspace> create(std::shared_ptr<MeshContext> mesh,
+                                             const std::string& family = "");
+    ~Workspace();
 
-    // Starts a solve. `system` must outlive it.
+    // Starts a solve, which lasts until the next one on this mesh. `system` must outlive it.
     void begin(const System& system);
-    // Improves the solution, or after a breakdown puts the first guess back. Never throws.
-    Outcome solve(const Method& method, const Request& request, Meter& meter);
+    // Improves the solution, or after a breakdown puts the first guess back. Throws only what the
+    // request's own preconditioner does.
+    ArmResult solve(const Method& method, const Request& request, Meter& meter);
 
-    Residual& residual() { return residual_; }
-    const Partition& partition() const { return partition_; }
-    // Today's fixed couplings, and perhaps the foreign ones. Call it inside Communicator::together.
-    const Couplings& couplings(bool withForeign);
+    const std::shared_ptr<MeshContext>& mesh() { return mesh_; }
+    Residual& residual() { return mesh_->residual; }
     double bytes() const;
 
 private:
-    class Attempt;
-    Workspace(Communicator& comm, const Partition& partition);
+    struct Attempt {
+        const Method& method;
+        const Request& request;
+        Meter& meter;
+        ArmResult result{};
+        SetUp* setUp = nullptr;
+    };
 
-    FineMatrix& fineMatrix(const Request& request, Meter& meter);
-    History* history(int depth, const Request& request);
-    void rebuild(SetUpCache::Entry& entry, const Request& request, Meter& meter);
-    // Copies a sibling's multigrid into an entry that is not built yet, if there is one that fits.
-    bool inherit(SetUpCache::Entry& entry, const Request& request, Meter& meter);
+    Workspace(std::shared_ptr<MeshContext> mesh, const std::string& family);
+
+    // In workspace_set_ups.cpp
+    FineMatrix& fineMatrix(Meter& meter);
+    void prepare(Attempt& attempt);
+    void build(Attempt& attempt);
+    bool copyFromSibling(Attempt& attempt);
     void makeRoom(const Request& request);
     double idleRoom(const Request& request) const;
+    bool stale(const SetUp* setUp) const { return setUp && setUp->version != values_.version; }
+
+    void run(Attempt& attempt);
+    void converge(Attempt& attempt, InnerSolver& solver, StoppingRule& rule);
+    void completeMinIterations(Meter& meter, StoppingRule& rule);
     void forget(const Method& method);
 
+    std::shared_ptr<MeshContext> mesh_;
     Communicator& comm_;
-    Partition partition_;
-    const System* system_ = nullptr;
-    Residual residual_;
+    std::string family_;
     Fault fault_;
-    std::optional<Couplings> fixed_;
-    Couplings all_;
-    bool foreign_ = false;
-    Index mostRows_ = 0;
+    MatrixValues values_;
 
-    std::optional<FineMatrix> fine_;
+    std::unique_ptr<FineMatrix> fine_;
     unsigned long fineVersion_ = 0;
-    std::optional<FlexibleCg<float>> singleCg_;
-    std::optional<FlexibleCg<double>> doubleCg_;
     SetUpCache setUps_;
-
-    struct Kept {
-        History history;
-        unsigned long lastUse;
-    };
-    std::map<std::uint32_t, Kept> histories_;
-    unsigned long solves_ = 0;
+    HistoryCache histories_;
 };
 
 }  // namespace pcgbandit

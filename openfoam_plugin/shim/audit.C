@@ -6,7 +6,7 @@
 
 #include "audit/ledger.hpp"
 #include "audit/stopwatch.hpp"
-#include "trap_guard.H"
+#include "runtime/trap_guard.hpp"
 
 using namespace Foam;
 

@@ -6,7 +6,7 @@
 #include "processorLduInterface.H"
 #include "processorLduInterfaceField.H"
 
-#include "linalg/kernels.hpp"
+#include "linalg/kernels/kernels.hpp"
 
 using namespace Foam;
 
@@ -46,11 +46,14 @@ std::vector<Global> globalRows(const labelUList& rows, const Partition& partitio
 
 }  // namespace
 
-MatrixView::MatrixView(const lduMatrix::solver& solver, solveScalarField& psi,
+MatrixView::MatrixView(const lduMatrix& matrix, const FieldField<Field, scalar>& coefficients,
+                       const lduInterfaceFieldPtrsList& fields, solveScalarField& psi,
                        const solveScalarField& source, direction component)
-    : solver_(solver), psi_(psi), component_(component) {
-    const lduMatrix& matrix = solver.matrix();
-    const lduInterfaceFieldPtrsList& fields = solver.interfaces();
+    : matrix_(matrix),
+      coefficients_(coefficients),
+      fields_(fields),
+      psi_(psi),
+      component_(component) {
     foreignFields_.resize(fields.size());
     forAll(fields, patch) {
         if (!fields.set(patch)) continue;
@@ -79,12 +82,11 @@ void MatrixView::add(const double* x, double* y, bool foreignOnly) {
     FieldAlias result(y, system_.rows);
     // A jump cyclic adds its jump only for the field's own object.
     const solveScalarField& in = x == psi_.cdata() ? psi_ : alias;
-    const lduInterfaceFieldPtrsList& fields = foreignOnly ? foreignFields_ : solver_.interfaces();
+    const lduInterfaceFieldPtrsList& fields = foreignOnly ? foreignFields_ : fields_;
     const label firstRequest = UPstream::nRequests();
-    solver_.matrix().initMatrixInterfaces(true, solver_.interfaceBouCoeffs(), fields, in, result,
-                                          component_);
-    solver_.matrix().updateMatrixInterfaces(true, solver_.interfaceBouCoeffs(), fields, in, result,
-                                            component_, firstRequest);
+    matrix_.initMatrixInterfaces(true, coefficients_, fields, in, result, component_);
+    matrix_.updateMatrixInterfaces(true, coefficients_, fields, in, result, component_,
+                                   firstRequest);
 }
 
 void MatrixView::addRowSums(double* sums, bool foreignOnly) const {
@@ -103,18 +105,17 @@ std::vector<Index> MatrixView::foreignRows() const {
 }
 
 Couplings MatrixView::pairs(const Patches& patches, const Partition& partition) const {
-    const PstreamCommunicator comm(solver_.matrix().mesh().comm());
+    const PstreamCommunicator comm(matrix_.mesh().comm());
     std::vector<std::vector<Global>> mine, across;
     for (const label patch : patches) {
         mine.push_back(globalRows(rowsOf(patch), partition));
-        const auto* cyclic = isA<cyclicLduInterface>(solver_.interfaces()[patch].interface());
+        const auto* cyclic = isA<cyclicLduInterface>(fields_[patch].interface());
         across.push_back(cyclic ? globalRows(rowsOf(cyclic->neighbPatchID()), partition)
                                 : mine.back());
     }
     const label firstRequest = UPstream::nRequests();
     for (std::size_t i = 0; i < patches.size(); ++i) {
-        const auto* processor =
-            isA<processorLduInterface>(solver_.interfaces()[patches[i]].interface());
+        const auto* processor = isA<processorLduInterface>(fields_[patches[i]].interface());
         if (!processor) continue;
         const int peer = processor->neighbProcNo();
         const std::size_t bytes = mine[i].size() * sizeof(Global);
@@ -127,7 +128,7 @@ Couplings MatrixView::pairs(const Patches& patches, const Partition& partition) 
     for (std::size_t i = 0; i < patches.size(); ++i) {
         const labelUList& rows = rowsOf(patches[i]);
         solveScalarField factors(rows.size(), 1.0);
-        ifPaired(solver_.interfaces()[patches[i]], [&](const auto& field) {
+        ifPaired(fields_[patches[i]], [&](const auto& field) {
             field.transformCoupleField(factors, component_);
             return true;
         });
@@ -152,7 +153,7 @@ void MatrixView::fixedValues(double* values) const {
 Couplings MatrixView::foreign(const Partition& partition) {
     Patches transformed;
     for (const label patch : foreign_) {
-        if (ifPaired(solver_.interfaces()[patch], [](const auto&) { return true; }))
+        if (ifPaired(fields_[patch], [](const auto&) { return true; }))
             transformed.push_back(patch);
     }
     Couplings couplings = pairs(transformed, partition);
@@ -161,7 +162,7 @@ Couplings MatrixView::foreign(const Partition& partition) {
 }
 
 void MatrixView::addAmi(label patch, const Partition& partition, Couplings& couplings) const {
-    const auto* side = isA<cyclicAMILduInterface>(solver_.interfaces()[patch].interface());
+    const auto* side = isA<cyclicAMILduInterface>(fields_[patch].interface());
     if (!side) return;
     const bool owner = side->owner();
     const auto& ami = owner ? side->AMI() : side->neighbPatch().AMI();
@@ -193,7 +194,7 @@ void MatrixView::addAmi(label patch, const Partition& partition, Couplings& coup
 }
 
 std::uint64_t MatrixView::topologyFingerprint() const {
-    const lduAddressing& addressing = solver_.matrix().lduAddr();
+    const lduAddressing& addressing = matrix_.lduAddr();
     std::uint64_t hash = system_.rows + 3 * fingerprintOf(addressing.lowerAddr()) +
                          5 * fingerprintOf(addressing.upperAddr());
     for (const label patch : all_)

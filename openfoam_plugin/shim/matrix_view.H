@@ -3,7 +3,7 @@
 
 #include "lduMatrix.H"
 
-#include "linalg/system.hpp"
+#include "linalg/matrix/system.hpp"
 #include "pstream_communicator.H"
 
 namespace pcgbandit {
@@ -22,8 +22,10 @@ struct FieldAlias : Foam::solveScalarField {
 
 class MatrixView : public Interfaces {
 public:
-    // For a preconditioner, `psi` and `source` may be empty.
-    MatrixView(const Foam::lduMatrix::solver& solver, Foam::solveScalarField& psi,
+    // For a preconditioner, all but the matrix may be empty.
+    MatrixView(const Foam::lduMatrix& matrix,
+               const Foam::FieldField<Foam::Field, Foam::scalar>& coefficients,
+               const Foam::lduInterfaceFieldPtrsList& fields, Foam::solveScalarField& psi,
                const Foam::solveScalarField& source, Foam::direction component);
     MatrixView(const MatrixView&) = delete;
 
@@ -42,15 +44,17 @@ private:
     using Patches = std::vector<Foam::label>;
 
     const Foam::labelUList& rowsOf(Foam::label patch) const {
-        return solver_.matrix().lduAddr().patchAddr(patch);
+        return matrix_.lduAddr().patchAddr(patch);
     }
     const Foam::scalarField& coefficientsOf(Foam::label patch) const {
-        return solver_.interfaceBouCoeffs()[patch];
+        return coefficients_[patch];
     }
     Couplings pairs(const Patches& patches, const Partition& partition) const;
     void addAmi(Foam::label patch, const Partition& partition, Couplings& couplings) const;
 
-    const Foam::lduMatrix::solver& solver_;
+    const Foam::lduMatrix& matrix_;
+    const Foam::FieldField<Foam::Field, Foam::scalar>& coefficients_;
+    const Foam::lduInterfaceFieldPtrsList& fields_;
     const Foam::solveScalarField& psi_;
     Foam::direction component_;
     Patches all_, fixed_, foreign_;

@@ -5,7 +5,7 @@
 #include "UIPstream.H"
 #include "UOPstream.H"
 
-#include "linalg/communicator.hpp"
+#include "linalg/parallel/communicator.hpp"
 
 namespace pcgbandit {
 
@@ -16,7 +16,6 @@ public:
           rank_(Foam::UPstream::parRun() ? Foam::UPstream::myProcNo(comm) : 0),
           size_(Foam::UPstream::parRun() ? Foam::UPstream::nProcs(comm) : 1) {}
 
-    Foam::label id() const { return comm_; }
     int rank() const override { return rank_; }
     int size() const override { return size_; }
     void sum(double* x, int n) override { reduce(x, n, Foam::sumOp<double>()); }
@@ -46,10 +45,8 @@ public:
                                comm_);
     }
 
-    template <class Plain>
-    void broadcast(Plain& data) const {
-        if (size_ > 1)
-            Foam::UPstream::broadcast(reinterpret_cast<char*>(&data), sizeof data, comm_);
+    void broadcast(void* data, std::size_t bytes) override {
+        Foam::UPstream::broadcast(static_cast<char*>(data), bytes, comm_);
     }
 
 private:

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <set>
 
+#include "linalg/registry.hpp"
 #include "linalg/workspace.hpp"
 #include "problem.hpp"
 #include "ranks.hpp"
@@ -23,29 +24,19 @@ thread_local long allocationsLeft = -1;
     }
 
 Method amg(int pre = 2, int post = 2, int visits = 1, const char* prolongator = "smoothed") {
-    Method m;
-    m.kind = Kind::amg;
-    m.pre = pre;
-    m.post = post;
-    m.visits = visits;
-    std::strcpy(m.prolongator, prolongator);
-    return m;
+    return methodNamed("amg")
+        .set("pre", pre)
+        .set("post", post)
+        .set("visits", visits)
+        .set("prolongator", prolongator);
 }
 
-Method factorisation(Kind kind, double droptol = 1e-3) {
-    Method m;
-    m.kind = kind;
-    m.droptol = droptol;
-    return m;
-}
-
-Method withHistory(Method m) {
-    m.history = 4;
-    return m;
-}
+Method cholesky() { return methodNamed("cholesky"); }
+Method ict(double droptol) { return methodNamed("ict").set("droptol", droptol); }
+Method withHistory(Method m) { return m.set("history", 4); }
 
 struct Result {
-    Outcome outcome;
+    ArmResult outcome;
     double reduction;  // by the obvious product
     double bytes;
     long reductions, exchanges;
@@ -60,7 +51,7 @@ std::vector<Result> solve(const std::vector<Problem>& problems, const Method& me
         std::unique_ptr<Workspace> workspace;
         for (const Problem& p : problems) {
             Part part(comm, p, cuts[comm.rank()], cuts[comm.rank() + 1]);
-            if (!workspace) workspace = Workspace::create(comm, part.system);
+            if (!workspace) workspace = Workspace::create(MeshContext::create(comm, part.system));
             workspace->begin(part.system);
             Request mine = request;
             mine.target = reduction * workspace->residual().norm();
@@ -68,7 +59,7 @@ std::vector<Result> solve(const std::vector<Problem>& problems, const Method& me
             comm.reductions = comm.exchanges = 0;
             if (comm.rank() == comm.size() - 1 && &p == &problems[0])
                 allocationsLeft = failingAllocation;
-            const Outcome outcome = workspace->solve(method, mine, meter);
+            const ArmResult outcome = workspace->solve(method, mine, meter);
             allocationsLeft = -1;
             const Result counts{outcome, 0, workspace->bytes(), comm.reductions, comm.exchanges};
             const double norm = p.residualNorm(part.wholeSolution());
@@ -90,8 +81,8 @@ void checkSolves(const Problem& p, const Method& m, const std::vector<Index>& cu
                  const char* what) {
     const Result r = solve({p}, m, cuts, 1e-9)[0];
     CHECK(r.outcome.status == Status::converged && r.reduction < 1.01e-9,
-          "%s: %d rows, %zu ranks, kind %d, status %d, %g", what, p.rows(), cuts.size() - 1,
-          int(m.kind), int(r.outcome.status), r.reduction);
+          "%s: %d rows, %zu ranks, %s, status %d, %g", what, p.rows(), cuts.size() - 1,
+          m.type->name.c_str(), int(r.outcome.status), r.reduction);
 }
 
 // Rectangular products in every layout, against the obvious loop.
@@ -110,11 +101,11 @@ void layouts() {
             for (Index band = 0; band < 9; ++band) {
                 if (random() % 5 == 0) continue;
                 a.column[k] = (i + 67 * band + random() % spread) % columns;
-                a.value[k++] = double(random() % (wholeShare + 1)) / wholeShare;
+                a.value[k++] = double(random() % (unitWeight + 1)) / unitWeight;
             }
         }
         a.sortRows();
-        const SlicedMatrix<Share> sliced(a);
+        const SlicedMatrix<QuantisedWeight> sliced(a);
         for (Index s = 0; s < sliced.view().slices; ++s)
             seen.insert(Index(sliced.view().slice[s].layout));
         Buffer<float> x(columns), y(rows);
@@ -192,10 +183,14 @@ void operators() {
         Part part(serial, p, 0, n);
         const Partition partition(serial, n);
         Residual r(serial, partition);
-        r.begin(part.system);
-        FineMatrix a(serial, part.system, partition, part.fixed(partition), seam == Edge::foreign);
+        MatrixValues values;
+        values.rowSums.resize(n);
+        r.begin(part.system, values);
+        Topology topology(serial, part.system);
+        FinePattern pattern(topology, part.system);
+        FineMatrix a(pattern, n);
         a.bind(part.system);
-        a.refill(part.system, r.rowSums(), 0.5);
+        a.refill(part.system, values.rowSums.data(), 0.5);
         a.apply(x.data(), product.data());
         a.residual(b.data(), x.data(), residual.data());
         a.relax(0.7f, b.data(), x.data(), relaxed.data());
@@ -228,13 +223,9 @@ void operators() {
     }
 }
 
-const std::vector<Method> everyMethod = {amg(),
-                                         amg(0, 3, 2),
-                                         amg(1, 2, 1, "plain"),
-                                         amg(0, 3, 2, "plain"),
-                                         factorisation(Kind::cholesky),
-                                         factorisation(Kind::ict, 1e-4),
-                                         factorisation(Kind::ict, 0.3)};
+const std::vector<Method> everyMethod = {
+    amg(),     amg(0, 3, 2), amg(1, 2, 1, "plain"), amg(0, 3, 2, "plain"), cholesky(),
+    ict(1e-4), ict(0.3)};
 
 void methods() {
     const Grid grids[] = {{40, 30, 1, 1000, 1, Grid::wall},
@@ -289,17 +280,17 @@ void reuseAndHistory() {
     const auto totals = [](const std::vector<Problem>& problems, const Method& m) {
         int builds = 0, iterations = 0;
         for (const Result& r : solve(problems, m, evenly(1600, 2), 1e-6)) {
-            CHECK(r.reduction < 1e-6, "kind %d: %g", int(m.kind), r.reduction);
+            CHECK(r.reduction < 1e-6, "%s: %g", m.type->name.c_str(), r.reduction);
             builds += r.outcome.setUpSeconds > 0;
             iterations += r.outcome.iterations;
         }
         return std::pair(builds, iterations);
     };
-    for (const Method& m : {amg(), factorisation(Kind::cholesky)}) {
+    for (const Method& m : {amg(), cholesky()}) {
         const auto [builds, iterations] = totals(still, m);
         CHECK(builds == 1, "%d builds of one matrix", builds);
         const int rebuilds = totals(moving, m).first;
-        CHECK(rebuilds > 1 && (m.kind != Kind::amg || rebuilds < 30), "%d builds", rebuilds);
+        CHECK(rebuilds > 1 && (m.type->name != "amg" || rebuilds < 30), "%d builds", rebuilds);
         const int guessed = totals(still, withHistory(m)).second;
         CHECK(guessed < 0.6 * iterations, "%d iterations against %d", guessed, iterations);
     }
@@ -318,24 +309,25 @@ void siblings() {
         const std::vector<Index> cuts = evenly(first.rows(), ranks);
         for (const Problem* p :
              std::initializer_list<const Problem*>{&alike, &screened, &uniform}) {
-            const Outcome alone = solve({*p}, amg(), cuts, 1e-8)[0].outcome;
+            const ArmResult alone = solve({*p}, amg(), cuts, 1e-8)[0].outcome;
             onRanks(ranks, [&](ThreadCommunicator& comm) {
                 Request request;
+                std::shared_ptr<MeshContext> mesh;
                 const auto run = [&](std::unique_ptr<Workspace>& w, const Problem& problem) {
                     Part part(comm, problem, cuts[comm.rank()], cuts[comm.rank() + 1]);
-                    if (!w) w = Workspace::create(comm, part.system);
+                    if (!mesh) mesh = MeshContext::create(comm, part.system);
+                    if (!w) w = Workspace::create(mesh);
                     w->begin(part.system);
                     request.target = 1e-8 * w->residual().norm();
                     Meter meter(true);
-                    const Outcome outcome = w->solve(amg(), request, meter);
+                    const ArmResult outcome = w->solve(amg(), request, meter);
                     const double norm = problem.residualNorm(part.wholeSolution());
                     CHECK(norm < 1.01 * request.target, "%g", norm);
                     return outcome;
                 };
                 std::unique_ptr<Workspace> theirs, ours;
                 run(theirs, first);
-                request.siblings = [&] { return std::vector<const Workspace*>{theirs.get()}; };
-                const Outcome shared = run(ours, *p);
+                const ArmResult shared = run(ours, *p);
                 const bool inherited = shared.setUpSeconds < 0.3 * alone.setUpSeconds;
                 CHECK(inherited == (p == &alike), "%g against %g", shared.setUpSeconds,
                       alone.setUpSeconds);
@@ -367,8 +359,7 @@ void limits() {
     CHECK(cut.outcome.status == Status::capped && cut.outcome.iterations == 1 && cut.reduction < 1,
           "cap");
     CHECK(outcome(amg(), few).outcome.status == Status::stalled, "iterations");
-    CHECK(outcome(factorisation(Kind::cholesky), brief).outcome.status == Status::refused,
-          "set-up cap");
+    CHECK(outcome(cholesky(), brief).outcome.status == Status::refused, "set-up cap");
     for (const Method& m : everyMethod)
         CHECK(outcome(m, small).outcome.status == Status::memory, "memory");
     const Result forced = outcome(amg(), owed, 0.1);
@@ -380,21 +371,21 @@ void limits() {
               exact.reduction < 1e-13,
           "%d, %g", exact.outcome.iterations, exact.reduction);
 
-    CHECK(outcome(factorisation(Kind::cholesky), {}, 0).outcome.iterations < 100, "no tolerance");
+    CHECK(outcome(cholesky(), {}, 0).outcome.iterations < 100, "no tolerance");
 
     Problem indefinite = p;
     for (double& d : indefinite.diagonal) d *= 0.7;
     for (const Method& m : everyMethod) {
         const Result r = solve({indefinite}, m, {0, p.rows()}, 1e-9)[0];
         CHECK(r.outcome.status == Status::converged ? r.reduction < 1.01e-9 : r.reduction <= 1e3,
-              "kind %d: %g", int(m.kind), r.reduction);
+              "%s: %g", m.type->name.c_str(), r.reduction);
     }
 }
 
 // Any allocation may fail on one rank. None may hang the others, or spoil the next solve.
 void failedAllocations() {
     const Problem p = diffusion({70, 70, 1, 1, 1, Grid::wall, Edge::foreign}, 7);
-    for (const Method& m : {withHistory(amg()), withHistory(factorisation(Kind::cholesky))}) {
+    for (const Method& m : {withHistory(amg()), withHistory(cholesky())}) {
         int refusals = 0;
         for (long allocation = 0;; allocation += 1 + allocation / 12) {
             const std::vector<Result> r =

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <random>
 
-#include "linalg/kernels.hpp"
-#include "linalg/system.hpp"
+#include "linalg/kernels/kernels.hpp"
+#include "linalg/matrix/system.hpp"
 
 namespace testing {
 using namespace pcgbandit;

@@ -11,7 +11,7 @@
 #include <thread>
 #include <utility>
 
-#include "linalg/communicator.hpp"
+#include "linalg/parallel/communicator.hpp"
 
 namespace testing {
 using namespace pcgbandit;

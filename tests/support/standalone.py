@@ -20,6 +20,6 @@ def build(main: Path, folder: Path, flags: list[str]) -> Path:
         return target
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = list(pool.map(compile_one, [main, *sorted(plugin.glob("linalg/*.cpp"))]))
+        objects = list(pool.map(compile_one, [main, *sorted(plugin.glob("linalg/**/*.cpp"))]))
     subprocess.run([*command, *objects, "-o", folder / main.stem], check=True)
     return folder / main.stem

@@ -31,7 +31,10 @@ def sources(root: Path | None = None) -> dict[str, bytes]:
         and not file.parent.is_relative_to(root / "Make")
         and not file.name.startswith(".")
     }
-    files |= {name: (root / name).read_bytes() for name in ("Make/files", "Make/options")}
+    units = [name for name in files if name.endswith((".C", ".cpp"))]
+    listing = [*sorted(units, reverse=True), "LIB = $(PCGBANDIT_LIBBIN)/libPCGBandit\n"]
+    files["Make/files"] = "\n".join(listing).encode()  # The slow shim is compiled first.
+    files["Make/options"] = (root / "Make/options").read_bytes()
     interpreter = "".join(f"\\{byte:03o}" for byte in os.fsencode(_interpreter()))
     return files | {
         "generated/table.inc": (",".join(map(str, plugin_table())) + "\n").encode(),

@@ -1,0 +1,200 @@
+#include "aggregation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace pcgbandit {
+namespace {
+
+constexpr Index unassigned = -1, isolated = -2;
+// A row whose sum is this many times its largest coupling is left to the smoother.
+constexpr double dominance = 8;
+// Beside a jump in the coefficient, a row judges its couplings by at most this times its own scale.
+constexpr double oneSided = 1.4;
+// Above the textbook's 2/3, which costs some 15 % more iterations on the tutorials.
+constexpr double damping = 0.8;
+constexpr double truncation = 0.08;
+
+// The strong couplings of each row, as positive weights. The rest is lumped into `diagonal`.
+struct StrongGraph {
+    Csr edges;
+    std::vector<double> diagonal;
+};
+
+StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
+    const Index n = a.rows();
+    StrongGraph graph;
+    graph.diagonal.resize(n);
+    std::vector<double> root(n);  // of the row's largest coupling
+    for (Index i = 0; i < n; ++i) {
+        double largest = 0, sum = 0;
+        for (Index k = a.start[i], end = a.start[i + 1]; k < end; ++k) {
+            largest = std::max(largest, -a.value[k]);
+            sum += a.value[k];
+        }
+        root[i] = std::sqrt(largest);
+        graph.diagonal[i] = std::max(sum, 0.0);
+    }
+    halo.fill(root);
+
+    Csr& edges = graph.edges;
+    edges.start.resize(n + 1);
+    edges.makeRoom(a.entries() + 1);
+    Index count = 0;
+    for (Index i = 0; i < n; ++i) {
+        const bool dominated = graph.diagonal[i] > dominance * root[i] * root[i];
+        const double threshold = strength * root[i];
+        double sum = 0;
+        for (Index k = a.start[i], end = dominated ? k : a.start[i + 1]; k < end; ++k) {
+            const Index j = a.column[k];
+            const double weight = -a.value[k];
+            const bool strong =
+                j != i && weight > threshold * std::min(root[j], root[i] * oneSided);
+            edges.column[count] = j;
+            edges.value[count] = weight;
+            count += strong;
+            sum += strong ? weight : 0;
+        }
+        edges.start[i + 1] = count;
+        graph.diagonal[i] += sum;
+    }
+    return graph;
+}
+
+// Numbers the aggregates in the order of their first rows, and returns how many there are.
+Index aggregate(const Csr& edges, std::vector<Index>& owner) {
+    const Index n = edges.rows();
+    owner.assign(n, unassigned);
+    Index count = 0;
+    // A row whose neighbours are all free takes them.
+    for (Index i = 0; i < n; ++i) {
+        if (owner[i] != unassigned) continue;
+        const Index first = edges.start[i], end = edges.start[i + 1];
+        if (first == end) {
+            owner[i] = isolated;
+            continue;
+        }
+        Index k = first;
+        while (k < end && (edges.column[k] >= n || owner[edges.column[k]] < 0)) ++k;
+        if (k < end) continue;
+        owner[i] = count;
+        for (k = first; k < end; ++k) {
+            if (edges.column[k] < n) owner[edges.column[k]] = count;
+        }
+        ++count;
+    }
+    // Every other row has a neighbour in one of those, and joins the strongest.
+    const std::vector<Index> seeded = owner;
+    for (Index i = 0; i < n; ++i) {
+        if (owner[i] != unassigned) continue;
+        double best = 0;
+        for (Index k = edges.start[i]; k < edges.start[i + 1]; ++k) {
+            const Index j = edges.column[k];
+            if (j < n && seeded[j] >= 0 && edges.value[k] > best * 1.001) {
+                best = edges.value[k];
+                owner[i] = seeded[j];
+            }
+        }
+    }
+    return count;
+}
+
+// The column of each row's aggregate, ghost rows included, or a negative number.
+std::vector<Index> aggregateColumns(Communicator& comm, const Csr& edges, Halo& halo, Csr& p) {
+    std::vector<Index> owner;
+    p.columns = Partition(comm, aggregate(edges, owner));
+    if (!comm.parallel()) return owner;
+
+    std::vector<double> global(owner.size());
+    for (std::size_t i = 0; i < owner.size(); ++i) {
+        global[i] = owner[i] < 0 ? -1 : double(p.columns.first() + owner[i]);
+    }
+    halo.fill(global);
+    owner.resize(halo.extent(), isolated);
+    const auto ghosts = global.begin() + padded(edges.rows());
+    std::copy_if(ghosts, global.end(), std::back_inserter(p.ghosts),
+                 [](double g) { return g >= 0; });
+    std::sort(p.ghosts.begin(), p.ghosts.end());
+    p.ghosts.erase(std::unique(p.ghosts.begin(), p.ghosts.end()), p.ghosts.end());
+    for (Index j = padded(edges.rows()); j < halo.extent(); ++j) {
+        if (global[j] < 0) continue;
+        const auto place = std::lower_bound(p.ghosts.begin(), p.ghosts.end(), Global(global[j]));
+        owner[j] = p.firstGhost() + Index(place - p.ghosts.begin());
+    }
+    return owner;
+}
+
+// Drops the small entries of a row, which cost gathers and gain little, and rounds the rest to
+// QuantisedWeights. Both keep the row's sum, so a constant is still interpolated exactly.
+Index truncate(Csr& p, Index first, Index end) {
+    double largest = 0, sum = 0, kept = 0;
+    for (Index k = first; k < end; ++k) {
+        largest = std::max(largest, p.value[k]);
+        sum += p.value[k];
+    }
+    Index count = first;
+    for (Index k = first; k < end; ++k) {
+        const bool keep = p.value[k] >= truncation * largest;
+        p.column[count] = p.column[k];
+        p.value[count] = kept += keep * p.value[k];
+        count += keep;
+    }
+    const double scale = unitWeight * std::min(sum, 1.0) / kept;
+    for (Index k = first, given = 0; k < count; ++k) {
+        const Index upToHere = Index(std::min(double(unitWeight), scale * p.value[k] + 0.5));
+        p.value[k] = double(upToHere - std::exchange(given, upToHere)) / unitWeight;
+    }
+    return count;
+}
+
+void injectConstants(const std::vector<Index>& columns, Csr& p) {
+    for (Index i = 0, count = 0; i < p.rows(); ++i) {
+        p.column[count] = columns[i];
+        p.value[count] = 1;
+        p.start[i + 1] = count += columns[i] >= 0;
+    }
+}
+
+// The same after one Jacobi step on the filtered matrix, whose spectrum ends at 2.
+void smooth(const StrongGraph& graph, const std::vector<Index>& columns, Csr& p) {
+    const Csr& edges = graph.edges;
+    std::vector<Index> place(p.extent(), -1);
+    Index count = 0;
+    for (Index i = 0; i < p.rows(); ++i) {
+        const Index first = count;
+        const auto add = [&](Index column, double value) {
+            if (column < 0) return;
+            if (place[column] < 0) {
+                place[column] = count;
+                p.column[count] = column;
+                p.value[count++] = value;
+            } else {
+                p.value[place[column]] += value;
+            }
+        };
+        add(columns[i], edges.start[i] < edges.start[i + 1] ? 1 - damping : 1);
+        const double factor = damping / graph.diagonal[i];
+        for (Index k = edges.start[i]; k < edges.start[i + 1]; ++k) {
+            add(columns[edges.column[k]], factor * edges.value[k]);
+        }
+        for (Index k = first; k < count; ++k) place[p.column[k]] = -1;
+        p.start[i + 1] = count = truncate(p, first, count);
+    }
+}
+
+}  // namespace
+
+Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening) {
+    const StrongGraph graph = strongGraph(a, halo, coarsening.strength);
+    Csr p;
+    const std::vector<Index> columns = aggregateColumns(comm, graph.edges, halo, p);
+
+    p.start.resize(a.rows() + 1);
+    p.makeRoom(std::size_t(a.rows()) + coarsening.smoothed * graph.edges.entries() + 1);
+    coarsening.smoothed ? smooth(graph, columns, p) : injectConstants(columns, p);
+    p.tidyGhosts();
+    return p;
+}
+
+}  // namespace pcgbandit

@@ -1,0 +1,234 @@
+#include "multigrid.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "sparsify.hpp"
+
+namespace pcgbandit {
+namespace {
+
+// A level this small, or with this many rows for each rank, is cheaper to repeat on every rank than
+// to exchange.
+constexpr Global replicatedRows = 600, replicatedRowsPerRank = 4;
+// Aggregates stay within a rank, so coarsening ends where it keeps more of the rows than this.
+constexpr double stuckShare = 0.8;
+// Piecewise constants overstate the energy about twofold, so over-correct (Braess, 1995).
+constexpr double plainEnergy = 0.55;
+// A level is rescaled once some row has changed by the first share, and then those rows that have
+// changed by the second: BFloat16 would swallow less.
+constexpr float noticeableChange = 0.05f, representableChange = 0.01f;
+constexpr std::size_t maxLevels = 25;
+Communicator serial;  // of the copied levels; it has no state
+
+// A Chebyshev smoother as a product of weighted Jacobi steps, which needs no extra vector. The
+// weights are the reciprocal roots of the fourth-kind polynomial on (0, 1] (Lottes, 2023).
+float smootherWeight(int degree, int step) {
+    static const auto weights = [] {
+        std::array<std::array<float, Multigrid::maxDegree>, Multigrid::maxDegree + 1> table{};
+        for (int d = 1; d <= Multigrid::maxDegree; ++d) {
+            for (int k = 0; k < d; ++k) {
+                table[d][k] = float(1 / std::pow(std::sin(M_PI * (k + 1) / (2 * d + 1)), 2));
+            }
+        }
+        return table;
+    }();
+    return weights[degree][step];
+}
+
+}  // namespace
+
+void Multigrid::build(const Snapshot& matrix, const Allowance&) {
+    levels_.clear();
+    buildWork_ = 0;
+    Communicator* comm = &comm_;
+    Csr a = matrix.assemble();
+    Halo halo(*comm, a.columns, a.ghosts);
+    Index extent = fine_.extent();
+    for (;;) {
+        Level& level = levels_.emplace_back();
+        const bool finest = levels_.size() == 1;
+        if (!finest) extent = std::max(extent, level.matrix.emplace(a, halo).extent());
+        level.spare = Buffer<float>(extent);
+        if (!finest) {
+            level.b = level.x = level.spare;
+            level.norms.resize(a.rows());
+        }
+        buildWork_ += 20.0 * a.entries();
+
+        if (!comm->parallel() && a.rows() <= DenseInverse::maxRows) level.inverse.emplace(a);
+        if (level.inverse || levels_.size() == maxLevels || !coarsen(*comm, level, a, halo)) break;
+        if (level.nextIsReplicated) comm = &serial;
+        halo = Halo(*comm, a.columns, a.ghosts);
+        extent = level.coarseHalo.extent();
+    }
+    comm_.checkpoint();
+    fine_.norms(levels_[0].spare.data());
+    for (std::size_t depth = 1; depth < levels_.size(); ++depth) {
+        Level& level = levels_[depth];
+        restrictTo(depth, depth == 1 ? levels_[0].spare.data() : levels_[depth - 1].b.data());
+        std::copy_n(level.b.data(), level.norms.size(), level.norms.data());
+    }
+}
+
+// A stale coarse level overshoots wherever the coefficients have grown, as at a free surface. The
+// restricted row norms tell by how much, and scaling the couplings to match costs under an
+// iteration.
+void Multigrid::rescale() {
+    fine_.norms(levels_[0].spare.data());
+    for (std::size_t depth = 1; depth < levels_.size(); ++depth) {
+        Level& level = levels_[depth];
+        restrictTo(depth, depth == 1 ? levels_[0].spare.data() : levels_[depth - 1].b.data());
+        const float* now = level.b.data();
+        float *then = level.norms.data(), *factor = level.x.data();
+        int changed = 0;
+        for (std::size_t i = 0; i < level.norms.size(); ++i) {
+            factor[i] = std::sqrt((now[i] + 1e-30f) / (then[i] + 1e-30f));
+            changed += std::abs(factor[i] - 1) > noticeableChange;
+        }
+        if (!comm_.largest(changed)) return;
+        for (std::size_t i = 0; i < level.norms.size(); ++i) {
+            const bool slight = std::abs(factor[i] - 1) < representableChange;
+            factor[i] = slight ? 1 : factor[i];
+            then[i] = slight ? then[i] : now[i];
+        }
+        level.inverse ? level.inverse->rescale(factor) : level.matrix->rescale(factor);
+    }
+}
+
+void Multigrid::restrictTo(std::size_t depth, const float* r) {
+    Level &above = levels_[depth - 1], &level = levels_[depth];
+    kernels().multiply(above.restriction.view(), r, level.b.data());
+    if (above.nextIsReplicated) comm_.sum(level.b.data(), level.matrix->rows());
+    above.coarseHalo.collect(level.b.data());
+}
+
+bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
+    Coarsening coarsening = coarsening_;
+    coarsening.smoothed |= levels_.size() > 1;
+    Csr p = prolongator(comm, a, halo, coarsening);
+    const Global coarseRows = p.columns.total();
+    const bool stuck = coarseRows > stuckShare * a.columns.total();
+    level.nextIsReplicated =
+        comm.parallel() &&
+        coarseRows <= std::max(replicatedRows, replicatedRowsPerRank * comm.size());
+    if (coarseRows == 0 || (stuck && !level.nextIsReplicated)) return false;
+
+    p.sortRows();
+    level.coarseHalo = Halo(comm, p.columns, p.ghosts);
+    const Csr r = transpose(p, a.columns);
+    if (level.nextIsReplicated) {
+        Csr whole = p;
+        useGlobalColumns(whole);
+        whole.sortRows();
+        level.prolongation = SlicedMatrix<QuantisedWeight>(whole);
+        level.restriction = SlicedMatrix<QuantisedWeight>(transpose(whole, a.columns));
+    } else {
+        level.prolongation = SlicedMatrix<QuantisedWeight>(p);
+        level.restriction = SlicedMatrix<QuantisedWeight>(r);
+    }
+
+    fetchGhostRows(comm, halo, p);
+    if (coarsening.smoothed) {
+        a = multiply(a, p);
+    } else {
+        mapColumns(a, p);
+    }
+    buildWork_ += coarsening.smoothed ? 20.0 * p.entries() + 10.0 * a.entries() : 0;
+    a = multiply(r, a);
+    collectGhostRows(comm, level.coarseHalo, a);
+    a.tidyGhosts();
+    sparsify(a);
+    if (!coarsening.smoothed) {
+        for (Index k = 0; k < a.entries(); ++k) a.value[k] *= plainEnergy;
+    }
+    if (level.nextIsReplicated) {
+        a = replicate(comm, a);
+        level.coarseHalo = Halo();
+    }
+    return true;
+}
+
+Cycle Multigrid::cycleAt(std::size_t depth) const {
+    Cycle cycle = cycle_;
+    if (depth > 0) cycle = {cycle.visits == 1 ? 2 : 1, 2, cycle.visits};
+    // A second visit gains nothing above an exact solve, and deep ones cost more than they gain.
+    if (depth + 2 >= levels_.size() || depth > 2) cycle.visits = 1;
+    return cycle;
+}
+
+void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) {
+    Level& level = levels_[depth];
+    LevelMatrix& a = depth ? *level.matrix : fine_;
+    if (level.inverse) return level.inverse->apply(b, x);
+
+    // Each step writes the other vector, so start where the last one will land on x.
+    const Cycle cycle = cycleAt(depth);
+    float *current = x, *other = level.spare.data();
+    if (zero && (cycle.pre + cycle.post) % 2) std::swap(current, other);
+    const auto smooth = [&](int degree, bool reversed) {
+        for (int k = 0; k < degree; ++k, zero = false) {
+            const float omega = smootherWeight(degree, reversed ? degree - 1 - k : k);
+            zero ? a.relaxZero(omega, b, other) : a.relax(omega, b, current, other);
+            std::swap(current, other);
+        }
+    };
+
+    smooth(cycle.pre, false);
+    if (depth + 1 < levels_.size()) {
+        Level& next = levels_[depth + 1];
+        if (!zero) a.residual(b, current, other);
+        restrictTo(depth + 1, zero ? b : other);
+        for (int visit = 0; visit < cycle.visits; ++visit) {
+            descend(depth + 1, next.b.data(), next.x.data(), visit == 0);
+        }
+        level.coarseHalo.fill(next.x.data());
+        const auto prolong = zero ? kernels().multiply : kernels().multiplyAdd;
+        prolong(level.prolongation.view(), next.x.data(), current);
+        zero = false;
+    }
+    smooth(cycle.post, true);
+    if (current != x) std::copy_n(current, padded(a.rows()), x);
+}
+
+double Multigrid::work() const {
+    double work = 0, calls = 1;
+    for (std::size_t depth = 0; depth < levels_.size(); ++depth) {
+        const Level& level = levels_[depth];
+        const Cycle cycle = cycleAt(depth);
+        work += calls * ((cycle.pre + cycle.post) * (depth ? level.matrix->work() : fine_.work()) +
+                         level.restriction.work() + level.prolongation.work());
+        calls *= cycle.visits;
+    }
+    return work;
+}
+
+std::size_t Multigrid::bytes() const {
+    std::size_t bytes = 0;
+    for (const Level& level : levels_) {
+        bytes += (level.matrix ? level.matrix->bytes() : 0) + level.prolongation.bytes() +
+                 level.restriction.bytes() + bytesOf(level.b, level.x, level.spare, level.norms) +
+                 (level.inverse ? level.inverse->bytes() : 0);
+    }
+    return bytes;
+}
+
+MethodType multigridMethod() {
+    return {"amg",
+            MethodType::single | MethodType::global | MethodType::scalable,
+            {{"strength", Option::real, 0.25, 0, 0.99},
+             {"prolongator", Option::word, 0, 0, 0, {"smoothed", "plain"}},
+             atRunTime({"pre", Option::whole, 2, 0, Multigrid::maxDegree}),
+             atRunTime({"post", Option::whole, 2, 1, Multigrid::maxDegree}),
+             atRunTime({"visits", Option::whole, 1, 1, 2}),
+             historyOption(),
+             reuseOption()},
+            [](const Method& m, Communicator& comm,
+               LevelMatrix* fine) -> std::unique_ptr<Preconditioner> {
+                return std::make_unique<Multigrid>(
+                    comm, *fine, Coarsening{m["strength"], m.word("prolongator") == "smoothed"});
+            }};
+}
+
+}  // namespace pcgbandit

@@ -1,0 +1,71 @@
+// Algebraic multigrid in single precision, global over the ranks. The finest level is the caller's
+// and always current; the others date from the set-up.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "aggregation.hpp"
+#include "dense_inverse.hpp"
+#include "linalg/matrix/level_matrix.hpp"
+#include "linalg/method.hpp"
+
+namespace pcgbandit {
+
+struct Cycle {
+    int pre = 2, post = 2;  // degrees of the finest level's Chebyshev smoother
+    int visits = 1;         // 2 for a W-cycle
+};
+
+class Multigrid : public SinglePreconditioner {
+public:
+    static constexpr int maxDegree = 6;
+
+    Multigrid(Communicator& comm, LevelMatrix& fine, const Coarsening& coarsening)
+        : comm_(comm), fine_(fine), coarsening_(coarsening) {}
+
+    void build(const Snapshot& matrix, const Allowance& allowance) override;
+    bool canCopy(const Preconditioner& other) const override {
+        return fine_.resembles(static_cast<const Multigrid&>(other).fine_, comm_);
+    }
+    void copy(const Preconditioner& other) override {
+        levels_ = std::deque<Level>(static_cast<const Multigrid&>(other).levels_);
+    }
+    void rescale() override;
+    std::size_t bytes() const override;
+
+    void configure(const Method& m) override {
+        cycle_ = {int(m["pre"]), int(m["post"]), int(m["visits"])};
+    }
+    void apply(float* r, float* z) override { descend(0, r, z, true); }
+    double work() const override;
+
+private:
+    struct Level {
+        std::optional<LevelMatrix> matrix;  // none on the finest level
+        Buffer<float> b, x, spare;
+        // The finest level's row norms, restricted, for which `matrix` is scaled
+        std::vector<float> norms;
+        // To and from the next level
+        SlicedMatrix<QuantisedWeight> prolongation, restriction;
+        Halo coarseHalo;
+        bool nextIsReplicated = false;
+        // Of the coarsest level, if it is small
+        std::optional<DenseInverse> inverse;
+    };
+
+    // Turns a into the next level's matrix. Returns false, with a unchanged, if there is none.
+    bool coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo);
+    // Into the right-hand side of the level at `depth`
+    void restrictTo(std::size_t depth, const float* r);
+    void descend(std::size_t depth, const float* b, float* x, bool fromZero);
+    Cycle cycleAt(std::size_t depth) const;
+
+    Communicator& comm_;
+    LevelMatrix& fine_;
+    Coarsening coarsening_;
+    Cycle cycle_;
+    std::deque<Level> levels_;
+};
+
+}  // namespace pcgbandit

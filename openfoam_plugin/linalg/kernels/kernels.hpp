@@ -1,0 +1,137 @@
+// The vectorised loops, as one table for each instruction set.
+#pragma once
+
+#include "linalg/types.hpp"
+
+namespace pcgbandit {
+
+// A slice is as many rows as a register has lanes. A slot holds at most one entry of each row, and
+// the slice's layout says how a slot finds its part of x.
+enum class Layout : std::uint8_t {
+    diagonal,  // one load, from `base`
+    window,    // two loads from `base`, and a shuffle by `pick`
+    gather,    // a load for each lane, by `column`
+};
+
+struct Slice {
+    Index slots : 28;
+    Index layout : 4;
+};
+
+template <class Value>
+struct SlicedView {
+    Index slices;
+    const Slice* slice;
+    const Value* value;
+    const Index* base;
+    const std::uint8_t* pick;
+    const Index* column;
+};
+
+// A square matrix as (A x)_i = rowSum_i x_i + sum_j a_ij (x_j - x_i). In this form single precision
+// stays accurate on smooth vectors, where the usual one cancels to noise.
+template <class Value>
+struct SquareView {
+    SlicedView<Value> offDiagonal;
+    const float* rowSum;
+    const float* weight;
+    // Sweeps from the last slice, and `offDiagonal` then points at the ends of its arrays.
+    bool backwards;
+};
+
+// Those of a matrix in compressed rows
+struct Entries {
+    Index* column;
+    double* value;
+};
+
+// The rows of one slice, as ranges of sorted entries.
+struct SliceRows {
+    const Index *first, *end, *column;
+};
+
+// Where a slice's slots go. Each has an entry or -1 for each lane, and what its layout needs.
+struct Slots {
+    Index *entries, *bases;
+    std::uint8_t* picks;
+    Index* columns;
+};
+
+// Lengths are whole registers, except where a loop touches the caller's own array.
+template <class T>
+struct VectorKernels {
+    double (*dot)(Index n, const T* x, const T* y);
+    // y = a x + b y
+    void (*combine)(Index n, T a, const T* x, T b, T* y);
+    // x += step p and r -= alpha q, on exactly n rows. Returns sum |r|.
+    double (*advance)(Index n, double step, const T* p, double* x, T alpha, const T* q, T* r);
+    // y = scale x, on exactly n rows
+    void (*narrow)(Index n, double scale, const double* x, T* y);
+    // y = scale (a - b), likewise
+    void (*difference)(Index n, double scale, const double* a, const double* b, T* y);
+};
+
+struct Kernels {
+    const char* name;
+    Index lanes;
+    // The instructions of a slot, where those of a diagonal one cost 0.5
+    double windowCost, gatherCost;
+
+    // These two read and write up to a register beyond the entries.
+    // Sorts each row by column. `spare` and `places` have room for the longest.
+    void (*sortRows)(Index rows, const Index* start, Entries, Entries spare, Index* places);
+    // For each of `count` entries, appends its value times the row of b that its column names.
+    // Returns how many entries that makes.
+    Index (*joinRows)(Index count, Entries, const Index* start, Entries b, Entries to);
+    // Packs a slice's entries into slots, and returns how many it took, or -1 for more than `most`.
+    Index (*packSlice)(const SliceRows&, Layout, Index most, const Slots&);
+
+    void (*multiply)(const SlicedView<QuantisedWeight>&, const float* x, float* y);
+    void (*multiplyAdd)(const SlicedView<QuantisedWeight>&, const float* x, float* y);
+    void (*product)(const SquareView<float>&, const float* x, float* y);
+    void (*residual)(const SquareView<BFloat16>&, const float* b, const float* x, float* r);
+    // y = x + omega weight (b - A x)
+    void (*relax)(const SquareView<BFloat16>&, float omega, const float* b, const float* x,
+                  float* y);
+    // The same from x = 0
+    void (*relaxZero)(const SquareView<BFloat16>&, float omega, const float* b, float* y);
+    // weight = 1 / (|a_ii| + sum_j |a_ij|), or 0 for an empty row
+    void (*l1Weights)(SlicedView<BFloat16>, const float* rowSum, float* weight);
+    // The same, after a_ij *= factor_i factor_j in place
+    void (*rescale)(SlicedView<BFloat16>, const float* factor, const float* rowSum, float* weight);
+    // The same, after each stored value is taken from its place in `from`, and also kept in `exact`
+    void (*refill)(SlicedView<BFloat16>, const float* from, const Index* places, float* exact,
+                   const float* rowSum, float* weight);
+
+    VectorKernels<float> float32;
+    VectorKernels<double> float64;
+
+    // Sum of x, and of |x|
+    void (*sums)(Index n, const double* x, double* out);
+    // Changes with any word of the data, and with their order.
+    std::uint64_t (*fingerprint)(std::size_t bytes, const void* data);
+    // Turns ax into b - ax. Sums its magnitude, that of OpenFOAM's norm factor, and |diagonal x|.
+    void (*finishResidual)(Index n, const double* b, const double* diagonal, const double* x,
+                           const double* rowSum, double mean, double* ax, double* out);
+};
+
+// The best table that this processor runs, or the one that PCGBANDIT_ISA names if it runs here.
+const Kernels& kernels();
+
+// Every table that this processor runs, best first.
+std::vector<const Kernels*> availableKernels();
+
+template <class T>
+const VectorKernels<T>& vectorKernels() {
+    if constexpr (sizeof(T) == sizeof(float)) {
+        return kernels().float32;
+    } else {
+        return kernels().float64;
+    }
+}
+
+}  // namespace pcgbandit
+
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__)
+#define PCGBANDIT_X86_KERNELS
+#endif

@@ -1,0 +1,72 @@
+#include "refinement.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pcgbandit {
+namespace {
+
+// A recurrence in single precision drifts from the true residual after about this reduction.
+constexpr double singleReach = 2e-5;
+// A pass aims a little below the target, so that drift seldom costs another one.
+constexpr double margin = 0.995;
+// Where the target lies below rounding, the recurrence goes on to this share of the floor. That
+// still removes smooth errors, which the true residual no longer shows.
+constexpr double belowFloor = 1e-3;
+// A pass that keeps more of the true norm than this has gained nothing.
+constexpr double leastProgress = 0.9;
+
+double goalOfPass(const Residual& residual, double target, bool single) {
+    const double norm = residual.norm();
+    const double goal = std::max({margin * target, belowFloor * residual.floor(), 1e-16 * norm});
+    if (!single || goal >= singleReach * norm) return goal;
+    // Two passes share the way, and the first goes a decade further.
+    return std::max(std::sqrt(goal * norm) / 10, 5 * singleReach * norm);
+}
+
+// Whether the solve is over. Where the target lies below rounding, the recurrence decides, as it
+// does in stock PCG.
+bool accepted(const Residual& residual, const StoppingRule& rule, double previousNorm) {
+    const double norm = residual.norm(), floor = residual.floor(), target = rule.criteria().target;
+    const bool exhausted =
+        norm <= floor || (norm <= Residual::floorSpread * floor && norm > 0.5 * previousNorm);
+    if (norm < target) return !rule.owesIterations() || exhausted;
+    return exhausted && (norm == 0 || rule.norm() < std::max(target, belowFloor * floor));
+}
+
+}  // namespace
+
+Refinement refine(InnerSolver& solver, Residual& residual, StoppingRule& rule, Patience patience) {
+    const double target = rule.criteria().target;
+    const bool single = solver.singlePrecision();
+    Refinement result{};
+    for (;;) {
+        const double previousNorm = residual.norm(), goal = goalOfPass(residual, target, single);
+        solver.start(residual, rule);
+        const double from = rule.norm();
+        const int counted = rule.iterations();
+        rule.beginPass(
+            {goal, std::max(residual.floor(), single ? singleReach * from : 0),
+             patience.base + patience.perDecade * std::log10(std::max(from / goal, 1.0))});
+        result.status = solver.solve(rule);
+        residual.update();
+        rule.charge(residual.work());
+        result.norm = residual.norm();
+        if (!std::isfinite(result.norm)) return {Status::breakdown, result.norm, 0, 0};
+        result.iterations += rule.iterations() - counted;
+        result.decades += std::log10(from / std::max(rule.norm(), result.norm - residual.floor()));
+
+        if (accepted(residual, rule, previousNorm)) {
+            if (result.norm >= target) result.norm = std::min(result.norm, rule.norm());
+            result.status = Status::converged;
+            return result;
+        }
+        if (result.status != Status::converged) return result;
+        if (result.norm >= leastProgress * previousNorm) {
+            result.status = Status::stalled;
+            return result;
+        }
+    }
+}
+
+}  // namespace pcgbandit

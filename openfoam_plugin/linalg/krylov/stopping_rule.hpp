@@ -1,0 +1,82 @@
+// When an iteration stops. It counts the iterations of one method on one solve, over all passes.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "linalg/meter.hpp"
+#include "linalg/types.hpp"
+
+namespace pcgbandit {
+
+struct Criteria {
+    double target = 0;  // for sum |b - A x|
+    int minIterations = 0, maxIterations = 1000;
+    double cap = unlimited;  // seconds on the meter, without set-ups
+    // Hears the iteration's number and its estimate of the norm.
+    std::function<void(int, double)> monitor;
+};
+
+class StoppingRule {
+public:
+    StoppingRule(const Criteria& criteria, Meter& meter, bool detectsStalls)
+        : criteria_(criteria),
+          meter_(meter),
+          detectsStalls_(detectsStalls),
+          deadline_(criteria.cap < unlimited ? meter.seconds() + criteria.cap : unlimited) {}
+
+    struct Pass {
+        double goal;
+        double noise;     // below which even minIterations asks for no more
+        double patience;  // iterations
+    };
+    void beginPass(const Pass& pass) {
+        pass_ = pass;
+        passStart_ = bestAt_ = iterations_;
+        best_ = norm_;
+    }
+
+    // Asked before each iteration. Nothing means to go on.
+    std::optional<Status> verdict() {
+        if (late_ && norm_ >= criteria_.target) return Status::capped;
+        if (norm_ == 0 || (norm_ < pass_.goal && (!owesIterations() || norm_ <= pass_.noise)))
+            return Status::converged;
+        if (norm_ < 0.5 * best_) best_ = norm_, bestAt_ = iterations_;
+        if (iterations_ - passStart_ >= pass_.patience || outOfIterations() ||
+            (detectsStalls_ && iterations_ - bestAt_ > stallIterations)) {
+            return Status::stalled;
+        }
+        return std::nullopt;
+    }
+
+    // On this rank. An iteration shares it in a reduction that it makes anyway.
+    bool late() const { return deadline_ < unlimited && meter_.seconds() > deadline_; }
+    void extendDeadline(double seconds) { deadline_ += seconds; }
+
+    void charge(double work) { meter_.charge(work); }
+    void restart(double norm) { norm_ = norm, late_ = false; }
+    void count(double norm, bool lateOnAnyRank) {
+        norm_ = norm, late_ = lateOnAnyRank, ++iterations_;
+        if (criteria_.monitor) criteria_.monitor(iterations_, norm);
+    }
+
+    const Criteria& criteria() const { return criteria_; }
+    int iterations() const { return iterations_; }
+    bool owesIterations() const { return iterations_ < criteria_.minIterations; }
+    bool outOfIterations() const { return iterations_ >= criteria_.maxIterations; }
+    // The iteration's own estimate, by its recurrence
+    double norm() const { return norm_; }
+
+private:
+    // A scalable method has stalled if this many iterations do not halve the norm.
+    static constexpr int stallIterations = 100;
+
+    const Criteria& criteria_;
+    Meter& meter_;
+    bool detectsStalls_, late_ = false;
+    double deadline_, norm_ = 0, best_ = 0;
+    Pass pass_{};
+    int iterations_ = 0, passStart_ = 0, bestAt_ = 0;
+};
+
+}  // namespace pcgbandit

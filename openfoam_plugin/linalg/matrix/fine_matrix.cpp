@@ -1,0 +1,80 @@
+#include "fine_matrix.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pcgbandit {
+
+FinePattern::FinePattern(Topology& topology, const System& system) : foreign(topology.foreign) {
+    const Couplings& fixed = topology.couplings(system, false);
+    const Csr pattern = assemblePattern(system, topology.partition, fixed);
+    halo = Halo(topology.comm, topology.partition, pattern.ghosts);
+    slices = std::make_shared<SlicedPattern>(pattern, sizeof(BFloat16), origins);
+    for (Index& origin : origins) origin = origin < 0 ? 0 : Index(pattern.value[origin]);
+    narrowed.assign(system.faces + fixed.row.size() + 1, 0);
+    couplingValues.resize(fixed.row.size());
+    if (!foreign) return;
+    foreignRows = system.interfaces->foreignRows();
+    std::sort(foreignRows.begin(), foreignRows.end());
+    foreignRows.erase(std::unique(foreignRows.begin(), foreignRows.end()), foreignRows.end());
+    wideIn.resize(system.rows);
+    wideOut.resize(system.rows);
+}
+
+std::size_t FinePattern::bytes() const { return bytesOf(origins, narrowed, wideIn, wideOut); }
+
+FineMatrix::FineMatrix(FinePattern& pattern, Index rows)
+    : LevelMatrix(rows, SlicedMatrix<BFloat16>(pattern.slices), pattern.halo),
+      pattern_(pattern),
+      exact_(pattern.origins.size()),
+      foreignSums_(pattern.foreign ? rows : 0) {}
+
+void FineMatrix::refill(const System& system, const double* rowSums, double scale) {
+    const auto narrow = kernels().float32.narrow;
+    FinePattern& p = pattern_;
+    scale_ = scale;
+    system.interfaces->fixedValues(p.couplingValues.data());
+    narrow(system.faces, scale, system.upper, p.narrowed.data() + 1);
+    narrow(Index(p.couplingValues.size()), scale, p.couplingValues.data(),
+           p.narrowed.data() + 1 + system.faces);
+    narrow(rows_, scale, rowSums, rowSum_.data());
+    kernels().refill(offDiagonal_.view(), p.narrowed.data(), p.origins.data(), exact_.data(),
+                     rowSum_.data(), weight_.data());
+    if (!p.foreign) return;
+
+    for (const Index i : p.foreignRows) foreignSums_[i] = 0;
+    system.interfaces->addRowSums(foreignSums_.data(), true);
+    for (const Index i : p.foreignRows) {
+        const double norm =
+            (weight_[i] ? 1 / weight_[i] : 0) + 2 * std::abs(scale * foreignSums_[i]);
+        weight_[i] = norm > emptyRowNorm ? float(1 / norm) : 0;
+    }
+}
+
+void FineMatrix::apply(float* x, float* y) {
+    halo_.fill(x);
+    backwards_ = !backwards_;
+    kernels().product({offDiagonal_.view(exact_, backwards_), rowSum_.data(), nullptr, backwards_},
+                      x, y);
+    addUnstored(x, 1, nullptr, y);
+}
+
+// The row sums include the foreign coefficients, so these too act on differences.
+void FineMatrix::addUnstored(const float* x, float factor, const float* weight, float* y) {
+    FinePattern& p = pattern_;
+    if (!p.foreign) return;
+    for (const Index i : p.foreignRows) {
+        p.wideIn[i] = x[i];
+        p.wideOut[i] = -foreignSums_[i] * x[i];
+    }
+    interfaces_->add(p.wideIn.data(), p.wideOut.data(), true);
+    for (const Index i : p.foreignRows) {
+        y[i] += factor * (weight ? weight[i] : 1) * float(scale_ * p.wideOut[i]);
+    }
+}
+
+std::size_t FineMatrix::bytes() const {
+    return LevelMatrix::bytes() + bytesOf(exact_, foreignSums_);
+}
+
+}  // namespace pcgbandit

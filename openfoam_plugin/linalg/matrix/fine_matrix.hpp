@@ -1,0 +1,53 @@
+// The caller's matrix in single precision. Its pattern is built once for a topology, and its values
+// are refilled whenever they change.
+#pragma once
+
+#include "level_matrix.hpp"
+#include "residual.hpp"
+#include "topology.hpp"
+
+namespace pcgbandit {
+
+// It also holds the scratch arrays of the matrices that share it.
+struct FinePattern {
+    FinePattern(Topology& topology, const System& system);  // collective
+
+    std::size_t bytes() const;
+
+    std::shared_ptr<const SlicedPattern> slices;
+    Halo halo;
+    // For each stored value, its place in `narrowed`: a zero for padding, faces, and couplings.
+    Array<Index> origins;
+    Array<float> narrowed;
+    std::vector<double> couplingValues;
+
+    bool foreign;  // on any rank
+    std::vector<Index> foreignRows;
+    std::vector<double> wideIn, wideOut;
+};
+
+class FineMatrix : public LevelMatrix, public LinearMap<float> {
+public:
+    FineMatrix(FinePattern& pattern, Index rows);
+
+    // With the values in full single precision
+    void apply(float* x, float* y) override;
+    double work() const override { return LevelMatrix::work(); }
+
+    // Points at the system of this solve.
+    void bind(const System& system) { interfaces_ = system.interfaces; }
+    // Takes the values of scale * A.
+    void refill(const System& system, const double* rowSums, double scale);
+    std::size_t bytes() const override;
+
+private:
+    void addUnstored(const float* x, float factor, const float* weight, float* y) override;
+
+    FinePattern& pattern_;
+    Array<float> exact_;
+    Interfaces* interfaces_ = nullptr;
+    double scale_ = 1;
+    std::vector<double> foreignSums_;
+};
+
+}  // namespace pcgbandit

@@ -1,0 +1,69 @@
+// The true residual of the caller's solution in double precision, and OpenFOAM's measure of it.
+#pragma once
+
+#include <algorithm>
+
+#include "system.hpp"
+
+namespace pcgbandit {
+
+// What a field remembers of its last matrix. The correctors of a time step often share theirs.
+struct MatrixValues {
+    std::uint64_t fingerprint = 0;
+    unsigned long version = 0;  // counts the changes, on any rank
+    std::vector<double> rowSums;
+};
+
+class Residual {
+public:
+    // A norm of up to this many floors may be all rounding.
+    static constexpr double floorSpread = 4;
+    static constexpr double epsilon = std::numeric_limits<double>::epsilon();
+
+    Residual(Communicator& comm, const Partition& partition);
+
+    // Takes a new system and its first guess. Collective, as are update and restore.
+    void begin(const System& system, MatrixValues& values);
+    // After the solution has changed
+    void update();
+    // Puts the first guess back.
+    void restore();
+
+    const double* vector() const { return moved_ ? current_.data() : initial_.data(); }
+    const double* initialVector() const { return initial_.data(); }
+    const double* firstGuess() const { return guess_.data(); }
+    const System& system() const { return system_; }
+    double totalRows() const { return totalRows_; }
+    bool moved() const { return moved_; }
+
+    double norm() const { return norm_; }  // sum |b - A x|
+    double initialNorm() const { return initialNorm_; }
+    // sum |A x - A m| + |b - A m| at the first guess, where m is uniform at its mean
+    double normFactor() const { return normFactor_; }
+    // The norm that rounding alone leaves
+    double floor() const { return floor_; }
+    // No solver can be asked for less.
+    double leastNorm() const { return std::max(floor_, epsilon * initialNorm_); }
+    bool meets(double target) const { return norm_ <= target + floorSpread * floor_; }
+    // Energy falls in every step of CG but the norm need not. One that has grown this much is a
+    // poor hand-over to the next method.
+    bool diverged() const { return !(norm_ < 1e3 * initialNorm_ + floor_); }
+    // Makes the mean diagonal entry +1
+    double scale() const { return scale_; }
+
+    double work() const { return 2.0 * system_.rows + 1.0 * system_.faces; }
+    std::size_t bytes() const { return bytesOf(initial_, current_, guess_); }
+
+private:
+    // Turns A x into the residual. Returns the norm factor if given the row sums.
+    double finish(std::vector<double>& r, const double* rowSums, double mean);
+
+    Communicator& comm_;
+    double totalRows_;
+    System system_{};
+    std::vector<double> initial_, current_, guess_;
+    bool moved_ = false;
+    double norm_ = 0, initialNorm_ = 0, normFactor_ = 1, floor_ = 0, scale_ = 1;
+};
+
+}  // namespace pcgbandit

@@ -1,0 +1,62 @@
+// Sliced ELLPACK, one register high (Kreutzer et al., 2014). Gathers are slow, so each slice takes
+// the cheapest of the layouts in kernels.hpp.
+#pragma once
+
+#include "csr.hpp"
+#include "linalg/kernels/kernels.hpp"
+
+namespace pcgbandit {
+
+// Where the values lie. Matrices on one pattern share it.
+class SlicedPattern {
+public:
+    // The rows of `a` are sorted. `origins` gets the entry of `a` behind each stored value, or -1
+    // for padding.
+    SlicedPattern(const Csr& a, std::size_t valueBytes, Array<Index>& origins);
+
+    template <class Value>
+    SlicedView<Value> view(const Array<Value>& values, bool atEnds) const {
+        const auto at = [atEnds](const auto& array) {
+            return array.data() + atEnds * array.size();
+        };
+        return {Index(slices_.size()), slices_.data(), at(values), at(bases_), at(picks_),
+                at(columns_)};
+    }
+    std::size_t values() const { return values_; }
+    double work() const { return work_; }
+    std::size_t bytes() const { return bytesOf(slices_, bases_, picks_, columns_); }
+
+private:
+    std::vector<Slice> slices_;
+    Array<Index> bases_, columns_;
+    Array<std::uint8_t> picks_;
+    std::size_t values_ = 0;
+    double work_ = 0;
+};
+
+// Holds couplings in BFloat16, or the QuantisedWeights of a prolongator.
+template <class Value>
+class SlicedMatrix {
+public:
+    SlicedMatrix() = default;
+    // The rows of `a` are sorted.
+    explicit SlicedMatrix(const Csr& a);
+    // With its values unwritten
+    explicit SlicedMatrix(std::shared_ptr<const SlicedPattern> pattern)
+        : pattern_(std::move(pattern)), values_(pattern_->values()) {}
+
+    SlicedView<Value> view(bool atEnds = false) const { return view(values_, atEnds); }
+    // With other values in the same order
+    template <class Other>
+    SlicedView<Other> view(const Array<Other>& values, bool atEnds) const {
+        return pattern_->view(values, atEnds);
+    }
+    double work() const { return pattern_ ? pattern_->work() : 0; }
+    std::size_t bytes() const { return pattern_ ? pattern_->bytes() + bytesOf(values_) : 0; }
+
+private:
+    std::shared_ptr<const SlicedPattern> pattern_;
+    Array<Value> values_;
+};
+
+}  // namespace pcgbandit

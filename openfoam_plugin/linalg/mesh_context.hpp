@@ -1,0 +1,60 @@
+// What the fields of one mesh share: the topology, the sliced pattern, and the vectors that only
+// last a solve. So a further field costs little memory, and finds its vectors in the cache.
+#pragma once
+
+#include "linalg/krylov/flexible_cg.hpp"
+#include "linalg/matrix/fine_matrix.hpp"
+
+namespace pcgbandit {
+
+class Workspace;
+
+// Every function is collective, and throws a Failure without the memory for it.
+class MeshContext {
+public:
+    static std::shared_ptr<MeshContext> create(Communicator& comm, const System& system) {
+        std::shared_ptr<MeshContext> context;
+        comm.collectiveTry([&] { context.reset(new MeshContext(comm, system)); });
+        return context;
+    }
+
+    bool hasPattern() const { return pattern_ != nullptr; }
+    FinePattern& pattern() { return provide(pattern_, topology, residual.system()); }
+    FlexibleCg<float>& singleCg() {
+        return provide(singleCg_, topology.comm, rows(), pattern().halo.extent());
+    }
+    FlexibleCg<double>& doubleCg() { return provide(doubleCg_, topology.comm, rows(), rows()); }
+
+    // After a failure any vector may hold a NaN.
+    void dropVectors() { singleCg_.reset(), doubleCg_.reset(); }
+
+    std::size_t bytes() const {
+        const auto of = [](const auto& part) { return part ? part->bytes() : 0; };
+        return residual.bytes() + of(pattern_) + of(singleCg_) + of(doubleCg_);
+    }
+
+    Topology topology;
+    Residual residual;
+    std::vector<const Workspace*> fields;
+
+private:
+    MeshContext(Communicator& comm, const System& system)
+        : topology(comm, system), residual(comm, topology.partition) {}
+
+    Index rows() const { return topology.partition.rows(); }
+
+    // Afterwards every rank has the part, or none has.
+    template <class Part, class... Arguments>
+    Part& provide(std::unique_ptr<Part>& part, Arguments&&... arguments) {
+        if (part) return *part;
+        std::unique_ptr<Part> made;
+        topology.comm.collectiveTry([&] { made = std::make_unique<Part>(arguments...); });
+        return *(part = std::move(made));
+    }
+
+    std::unique_ptr<FinePattern> pattern_;
+    std::unique_ptr<FlexibleCg<float>> singleCg_;
+    std::unique_ptr<FlexibleCg<double>> doubleCg_;
+};
+
+}  // namespace pcgbandit
