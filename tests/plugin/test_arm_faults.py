@@ -25,7 +25,10 @@ def test_the_own_solver_finishes_after_a_fault_on_one_rank(probe, fault, where, 
     entries = ours | {"stock": "solver PCG; preconditioner DIC;"}
     trial = probe(entries, ranks=ranks, steps=2, PCGBANDIT_FAULT=fault + where)
     trial.assert_right(entries)
-    assert all(trial.results[name] == trial.results["stock"] for name in ours)
+    for name in ours:  # The logged iterations include those of the arm that failed.
+        for mine, stock in zip(trial.results[name], trial.results["stock"], strict=True):
+            assert mine._replace(iterations=stock.iterations) == stock
+            assert mine.iterations >= stock.iterations
     assert set(trial.records["status"]) <= ENDINGS[fault]
     assert trial.log.count("2 finished by another arm") == len(ours)
 
