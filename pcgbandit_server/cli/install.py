@@ -1,14 +1,25 @@
 """`pcgbandit install` and `pcgbandit env`."""
 
+from typing import Annotated
 
-def install() -> None:
+import typer
+
+User = Annotated[
+    bool, typer.Option("--user", help="Also put it in FOAM_USER_LIBBIN, so no `eval` is needed.")
+]
+
+
+def install(user: User = False) -> None:
     """Build the plugin for the active OpenFOAM; with none active, download one first."""
     from pcgbandit_server.foam.install.installation import ensure_installed
 
     foam = ensure_installed()
     print(f"OpenFOAM {foam.openfoam.version}: {foam.openfoam.root}")
     print(f"Plugin: {foam.library}")
-    print('To use them in this shell: eval "$(pcgbandit env)"')
+    if user:
+        print(f"OpenFOAM finds it as {foam.link_into_user_libbin()}")
+    if foam.openfoam.provisioned or not user:
+        print('To use them in this shell: eval "$(pcgbandit env)"')
 
 
 def env() -> None:

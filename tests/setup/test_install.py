@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from pcgbandit_server import report
 from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam.editing import enable, set_entries
 from pcgbandit_server.foam.install import installation, plugin
 from pcgbandit_server.foam.install.home import home
 from pcgbandit_server.foam.prepare import prepare
@@ -65,7 +67,9 @@ def test_a_build_is_shared_incremental_and_atomic(stock, tmp_path, capsys):
     [
         ({"WM_PROJECT_DIR": "missing"}, "does not exist"),
         ({"WM_PROJECT_DIR": ".", "WM_OPTIONS": "x", "FOAM_API": None}, "openfoam.org"),
-        ({"WM_PROJECT_DIR": ".", "WM_OPTIONS": "x", "FOAM_API": "1912"}, "no headers"),
+        ({"WM_PROJECT_DIR": ".", "WM_OPTIONS": "x", "FOAM_API": "2112"}, "no headers"),
+        ({"WM_PROJECT_DIR": ".", "WM_OPTIONS": "x", "FOAM_API": "2106"}, "v2106 is too old"),
+        ({"WM_PROJECT_DIR": ".", "FOAM_API": None, "WM_PROJECT_VERSION": "v1712"}, "v1712 is too"),
         ({"WM_PROJECT_DIR": None, "PCGBANDIT_HOME": "my home"}, "without spaces"),
         ({"WM_PROJECT_DIR": None, "PCGBANDIT_HOME": "file/home"}, "Cannot write"),
     ],
@@ -110,6 +114,44 @@ def test_the_users_own_openfoam_is_used_and_left_alone(users_conda, cavity, tmp_
     case = prepare(foam, cavity, tmp_path / "out", steps=2, ranks=2, enabled=False)
     assert "nProcs : 2" in solve(foam, case).log.read_text()
     assert sorted(users_conda.glob("*/*")) == before
+
+
+def test_after_allwmake_a_case_learns_with_only_openfoam_active(
+    foam, cavity, program, tmp_path, pytestconfig
+):
+    checkout, user = tmp_path / "checkout", tmp_path / "platform"
+    (checkout / ".venv/bin").mkdir(parents=True)
+    for name in ("Allwmake", "Makefile", "pyproject.toml"):
+        shutil.copy(pytestconfig.rootpath / name, checkout)
+    # This Python stands for the one that pip would take a minute to fill.
+    (checkout / ".venv/bin/pcgbandit").symlink_to(program)
+    for name in ("bin/pip", ".installed"):
+        (checkout / ".venv" / name).touch()
+    bashrc = foam.openfoam.variables | {
+        "HOME": str(tmp_path),
+        "PATH": f"{user / 'bin'}:{foam.openfoam.root / 'bin'}:{os.defpath}",
+        "LD_LIBRARY_PATH": str(user / "lib"),
+        "FOAM_USER_LIBBIN": str(user / "lib"),
+        "FOAM_USER_APPBIN": str(user / "bin"),
+    }
+    ours = {name: os.environ[name] for name in os.environ if name.startswith("PCGBANDIT_")}
+
+    def allwmake():
+        environment = bashrc | ours | {"PCGBANDIT_HOME": str(home())}
+        command = [checkout / "Allwmake", "-j"]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    (user / "lib").mkdir(parents=True)
+    (user / "lib" / plugin.LIBRARY).write_text("the published one")
+    assert "is another build" in allwmake().stderr
+    (user / "lib" / plugin.LIBRARY).unlink()
+    assert allwmake().returncode == allwmake().returncode == 0
+
+    enable(cavity, keys={"deterministic": "yes"})
+    set_entries(cavity / "system/controlDict", {"endTime": "0.02"})
+    for command in (["blockMesh"], ["icoFoam"], ["pcgbandit", "inspect", "."]):
+        subprocess.run(command, cwd=cavity, env=bashrc | {"PWD": str(cavity)}, check=True)
+    assert report.load(cavity).bandit("p").learning
 
 
 def test_a_wheel_runs_a_case_outside_the_checkout(foam, tmp_path, pytestconfig):

@@ -43,7 +43,8 @@ def check_library() -> list[str]:
         )
     if foam.environment != dict(os.environ) and load_failure(os.environ):
         return [
-            "This shell cannot load the library yet. Use `pcgbandit run`, or run "
-            '`eval "$(pcgbandit env)"` before your solver.'
+            'This shell cannot load the library yet. Run `eval "$(pcgbandit env)"` before your '
+            "solver"
+            + ("." if foam.openfoam.provisioned else ", or `pcgbandit install --user` once.")
         ]
     return []

@@ -109,7 +109,7 @@ def _compiler(folder: Path) -> str:
     if (probe := toolchain.probe(chain, folder)).returncode:
         raise UserError(f"{chain.compiler} fails on a small program:\n{probe.stderr[-2000:]}")
     hypre = ", hypre" * ("-DPCGBANDIT_HYPRE" in chain.cxxflags)
-    return f"{chain.compiler}, with ZeroMQ, msgpack, Eigen{hypre}"
+    return f"{chain.compiler}, with ZeroMQ, msgpack, Eigen, xxHash{hypre}"
 
 
 def _library(folder: Path) -> str:

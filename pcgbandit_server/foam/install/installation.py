@@ -1,6 +1,5 @@
 """An OpenFOAM with the plugin built for it, and the environment that activates both."""
 
-import hashlib
 import json
 import os
 import shlex
@@ -8,10 +7,12 @@ import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.install import plugin
-from pcgbandit_server.foam.install.home import home, locked
+from pcgbandit_server.foam.install.home import digest, home, locked
 from pcgbandit_server.foam.install.openfoam import OpenFOAM, find_openfoam
-from pcgbandit_server.foam.install.toolchain import Toolchain, find_toolchain
+from pcgbandit_server.foam.install.toolchain import PROBE, Toolchain, find_toolchain
+from pcgbandit_server.store.files import write_whole
 
 LAYOUT = 1  # Of a build folder. It is part of the folder's name.
 
@@ -47,6 +48,22 @@ class Installation:
             lines.append(f'export {name}={folders}"${{{name}:+:${name}}}"')
         return "\n".join(lines)
 
+    def link_into_user_libbin(self) -> Path:
+        """Put the plugin where OpenFOAM looks by itself. As a link, it follows every rebuild."""
+        folder = os.environ.get("FOAM_USER_LIBBIN") or self.environment.get("FOAM_USER_LIBBIN")
+        if not folder:
+            raise UserError("FOAM_USER_LIBBIN is not set. Source your OpenFOAM's etc/bashrc.")
+        link = Path(folder) / plugin.LIBRARY
+        if link.exists() and not link.is_symlink():
+            raise UserError(
+                f"{link} is another build, perhaps of the published PCGBandit. Move it away, "
+                "and try again."
+            )
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(self.library)
+        return link
+
     def _variables(self) -> dict[str, str]:
         return self.openfoam.variables | {"PCGBANDIT_PYTHON": sys.executable}
 
@@ -70,17 +87,15 @@ def ensure_toolchain() -> Installation:
     """All but the plugin itself: enough to run stock OpenFOAM, or to compile C++."""
     openfoam = find_openfoam()
     identity = (LAYOUT, openfoam.root.resolve(), plugin.warnings_are_errors())
-    digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
-    folder = home() / "builds" / f"{openfoam.version}-{openfoam.options}-{digest}"
-    record = folder / "toolchain.json"
+    folder = home() / "builds" / f"{openfoam.version}-{openfoam.options}-{digest(identity)}"
+    record = folder / f"toolchain-{digest(PROBE)}.json"  # New needs call for a new search.
     if not record.exists():
         with locked(folder):
             if not record.exists():
                 folder.mkdir(exist_ok=True)
                 toolchain = find_toolchain(openfoam, folder)
                 _wrap_mpirun(openfoam, folder / "bin")
-                record.with_suffix(".new").write_text(json.dumps(asdict(toolchain)))
-                record.with_suffix(".new").replace(record)
+                write_whole(record, json.dumps(asdict(toolchain)).encode())
     return Installation(openfoam, Toolchain(**json.loads(record.read_text())), folder)
 
 

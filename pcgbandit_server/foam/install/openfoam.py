@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from pcgbandit_server.foam.install import conda
 from pcgbandit_server.foam.install.home import home
 
 VERSION = "2412"
+OLDEST = 2112  # Before it, the solver tables and error handling that the plugin uses differ.
 PROVISIONED = f"openfoam-{VERSION}"
 # conda-forge's package puts three things where its own binaries and wmake do not look.
 MENDS = {
@@ -74,6 +76,13 @@ def _describe(root: Path, variables: dict[str, str], provisioned: bool) -> OpenF
         raise UserError(
             f"WM_PROJECT_DIR names {root}, which does not exist. "
             f"Source your OpenFOAM's etc/bashrc again, {instead}"
+        )
+    # The oldest releases have no FOAM_API.
+    release = environment.get("FOAM_API") or environment.get("WM_PROJECT_VERSION", "")
+    if (number := re.fullmatch(r"v?(\d{4})\+?", release)) and int(number[1]) < OLDEST:
+        raise UserError(
+            f"OpenFOAM v{number[1]} is too old: PCGBandit refuses releases before v{OLDEST}. "
+            f"Source the etc/bashrc of a later one, {instead}"
         )
     if not {"FOAM_API", "WM_OPTIONS"} <= environment.keys():
         raise UserError(

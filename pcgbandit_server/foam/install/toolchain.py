@@ -15,16 +15,17 @@ from pcgbandit_server.foam.install.openfoam import OpenFOAM
 PROBE = """
 #include <Eigen/Core>
 #include <msgpack/version.hpp>
+#include <xxhash.h>
 #include <zmq.hpp>
 static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0) && MSGPACK_VERSION_MAJOR >= 4);
-static_assert(CPPZMQ_VERSION >= ZMQ_MAKE_VERSION(4, 8, 0));
+static_assert(CPPZMQ_VERSION >= ZMQ_MAKE_VERSION(4, 8, 0) && XXH_VERSION_NUMBER >= 800);
 int main() { zmq::context_t context; }
 """
 
 
 @dataclass(frozen=True)
 class Toolchain:
-    """A C++ compiler, and its flags for ZeroMQ, msgpack, Eigen and, if there is one, hypre."""
+    """A C++ compiler, and its flags for ZeroMQ, msgpack, Eigen, xxHash and any hypre."""
 
     compiler: str
     cxxflags: list[str]
@@ -43,7 +44,7 @@ def find_toolchain(openfoam: OpenFOAM, scratch: Path) -> Toolchain:
         found = Toolchain(compiler, _headers(prefix), _portable_zeromq(scratch, prefix))
         if (tried := probe(found, scratch)).returncode:
             raise UserError(
-                f"{compiler} cannot build a program with ZeroMQ, msgpack and Eigen:\n"
+                f"{compiler} cannot build a program with ZeroMQ, msgpack, Eigen and xxHash:\n"
                 f"{tried.stderr[-2000:]}\nActivate a C++17 compiler that suits your OpenFOAM."
             )
     found.cxxflags.append("-DMSGPACK_NO_BOOST")
