@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import msgpack
 import pytest
 from typer.testing import CliRunner
 
@@ -152,3 +153,25 @@ def test_keeping_starts_from_the_present_state_and_disable_loses_none(case, lear
     pcgbandit("enable", case, "--keep-learning")
     assert "still holds what was learned" in pcgbandit("disable", case)
     assert (case / KEPT_STATE).read_bytes() == state_file(learned).read_bytes()
+
+
+def test_what_was_learned_is_kept_through_a_cleaning(foam, case):
+    enable(case, keys=REPEATABLE)
+    pcgbandit("enable", case, "--keep-learning")
+    run(foam, case, "icoFoam")
+    learned = state_file(case).read_bytes()
+    leader = report.load(case).bandit("p").leader.name
+    run(foam, case, "foamCleanTutorials", "-no-auto")
+    assert not state_file(case).exists() and (case / KEPT_STATE).read_bytes() == learned
+
+    # With no server, a run plays the saved leader. Without a state it would play the built-in arm.
+    disable(case)
+    enable(case)
+    saved = msgpack.unpackb(learned)
+    assert {choice["name"] for choice in saved["choices"].values()} == {leader}
+    for choice in saved["choices"].values():
+        choice |= {"name": "cholesky", "config": {"method": "cholesky"}}
+    (case / KEPT_STATE).write_bytes(msgpack.packb(saved))
+    run(foam, case, "blockMesh")
+    run(foam, case, "env", "PCGBANDIT_SERVER=none", "icoFoam")
+    assert report.load(case).bandit("p").leader.name == "cholesky"
