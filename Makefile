@@ -2,10 +2,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+OLDEST := $(VENV)/oldest
 CXX_SOURCES = $(shell find openfoam_plugin tests benchmarks -name lnInclude -prune -o -type f \
 	\( -name '*.[CH]' -o -name '*.[ch]pp' -o -name '*.h' \) -print)
 
-.PHONY: demo install test lint format clean
+.PHONY: demo install test test-oldest lint format clean
 
 demo: install
 	$(BIN)/pcgbandit compare pitzDaily --end-time 0.01 --output runs/demo-$$(date +%Y%m%d-%H%M%S)
@@ -15,6 +16,14 @@ install: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev install
 	$(BIN)/pytest -n auto --maxprocesses 8 --dist loadgroup $(PYTEST_ARGS)
+
+# The quick tests of each library's use, on the lowest version of it that pyproject.toml allows.
+test-oldest: $(VENV)/.installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable '.[neural]'
+	$(BIN)/uv pip install --quiet --python $(OLDEST) pytest pytest-xdist
+	$(OLDEST)/bin/pytest -n auto --maxprocesses 8 -m 'not (openfoam or docker or browser)' \
+		$(addprefix tests/,containers editing released report server/test_access.py setup sparse)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

@@ -17,6 +17,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "openfoam: set on each test that uses OpenFOAM")
     for marker, needs in OPTIONAL.items():
         config.addinivalue_line("markers", f"{marker}: needs {needs}")
     if os.environ.get("CI") != "true" and not config.option.markexpr:
@@ -28,6 +29,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Keep the Docker tests in one process, so that their images are built once."""
     for item in items:
+        if {"foam", "stock"} & set(item.fixturenames):
+            item.add_marker("openfoam")
         if item.get_closest_marker("docker"):
             item.add_marker(pytest.mark.xdist_group("docker"))
 

@@ -66,14 +66,12 @@ def test_a_comment_that_was_written_on_stays_a_comment(make_case):
     assert "{\nsolver PCG; // was PCG, and slow\n}" in (case / "system/fvSolution").read_text()
 
 
-@pytest.mark.parametrize("fields", [None, ["U"]])
-def test_a_record_of_format_1_is_undone(fields, tmp_path):
-    samples = Path(__file__).parent / "format-1"
-    shutil.copytree(samples / "enabled", tmp_path / "system")
-    if fields:
-        enable(tmp_path, fields)
+def test_a_record_of_format_1_is_added_to_and_undone(tmp_path):
+    samples = Path(__file__).parents[1] / "released/7de759b"
+    shutil.copytree(samples / "case/system", tmp_path / "system")
+    assert enable(tmp_path, ["U"]).files == ["system/fvSolution"]
     disable(tmp_path, check=True)
-    assert snapshot(tmp_path / "system") == snapshot(samples / "before")
+    assert snapshot(tmp_path / "system") == snapshot(samples / "before-enable")
 
 
 def test_without_its_record_it_says_that_the_case_is_still_switched(make_case):
