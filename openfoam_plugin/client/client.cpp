@@ -13,7 +13,8 @@ using wire::Items;
 using wire::Packed;
 using List = std::vector<Packed>;
 
-constexpr std::size_t maxNotes = 200;
+constexpr std::size_t maxNotes = 200;  // in a run, so that a server cannot flood the log
+constexpr double lastWait = 1;         // seconds, for the reply that brings the final state
 
 std::string hexDigits(std::seed_seq&& seeds) {
     std::uint32_t words[4];
@@ -53,8 +54,7 @@ Client::Client(JobInfo job)
     : job_(std::move(job)),
       id_(newJobId()),
       journal_(storeFolder(job_.caseFolder),
-               {{"format", wire::formatVersion},
-                {"job", id_},
+               {{"job", id_},
                 {"ranks", job_.ranks},
                 {"isa", job_.isa},
                 {"application", job_.application},
@@ -84,7 +84,7 @@ void Client::loadState(const StreamInfo& info) {
 }
 
 void Client::declare(const StreamInfo& info) {
-    Stream stream;
+    StreamState stream;
     stream.info = info;
     stream.declaration = Packed::map({{"id", long(streams_.size())},
                                       {"key", keyOf(info)},
@@ -123,7 +123,7 @@ std::uint16_t Client::idOf(const Arm& arm, double time) {
 }
 
 void Client::describe(std::size_t id, double time, const Statistics& s) {
-    Stream& stream = streams_[id];
+    StreamState& stream = streams_[id];
     stream.statistics = Packed::map({{"stream", long(id)},
                                      {"rows", long(s.rows)},
                                      {"nonzeros", long(s.nonzeros)},
@@ -134,11 +134,11 @@ void Client::describe(std::size_t id, double time, const Statistics& s) {
                                      {"anisotropy", s.anisotropy},
                                      {"foreign", s.foreign}});
     stream.described = false;
-    journal_.add(time, {{"statistics", List{*stream.statistics}}});
+    journal_.update(time, {{"statistics", {{std::to_string(id), *stream.statistics}}}});
 }
 
 Choice Client::choose(std::size_t id, double time) {
-    Stream& stream = streams_[id];
+    StreamState& stream = streams_[id];
     if (!stream.info.pinned) {
         const bool waits = stream.info.deterministic || (stream.info.waitsOnce && !stream.planned);
         converse(time, waits ? Conversation::patience + 1 : 0, false);
@@ -157,7 +157,7 @@ Choice Client::choose(std::size_t id, double time) {
 
 void Client::record(const SolveRecord& record) {
     journal_.add(record);
-    Stream& stream = streams_[record.stream];
+    StreamState& stream = streams_[record.stream];
     if (stream.info.pinned) return;
     if (record.ticket && Status(record.status) > Status::empty)
         stream.schedule.abandon(record.ticket);
@@ -202,7 +202,7 @@ Packed Client::hello() const {
 
 void Client::report(bool introduce, bool last) {
     List streams, statistics, arms, queued;
-    for (Stream& stream : streams_) {
+    for (StreamState& stream : streams_) {
         queued.emplace_back(stream.schedule.queued());
         if (stream.info.pinned) continue;
         if (!std::exchange(stream.declared, true) || introduce)
@@ -236,7 +236,7 @@ void Client::apply(const Reply& reply, double time) {
         state_ = {};
     }
     for (const Reply::Plan& plan : reply.plans) {
-        Stream& stream = streams_[plan.stream];
+        StreamState& stream = streams_[plan.stream];
         if (stream.info.pinned || arms_.size() >= maxArms) continue;
         stream.planned = true;
         stream.schedule.leader = idOf(reply.arms.at(plan.leader), time);
@@ -249,7 +249,7 @@ void Client::apply(const Reply& reply, double time) {
     if (!reply.bandits.empty()) {
         Items configs;
         for (const auto& [name, arm] : reply.arms) configs.emplace_back(name, arm.config);
-        journal_.add(time, {{"bandits", reply.bandits}, {"configs", Packed::map(configs)}});
+        journal_.update(time, {{"bandits", reply.bandits}, {"configs", configs}});
     }
     if (reply.learner) {
         for (const auto& [key, name] : reply.choices) {
@@ -263,11 +263,10 @@ void Client::apply(const Reply& reply, double time) {
 
 void Client::finish(double time) {
     if (conversation_) {
-        converse(time, 1, true);
+        converse(time, lastWait, true);
         conversation_->close();
     }
-    journal_.add(time, {{"end", true}});
-    journal_.flush();
+    journal_.close(time);
 }
 
 }  // namespace pcgbandit

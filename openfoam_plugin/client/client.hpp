@@ -33,7 +33,7 @@ public:
     }
 
 private:
-    struct Stream {
+    struct StreamState {
         StreamInfo info;
         wire::Packed declaration;
         std::optional<wire::Packed> statistics;
@@ -55,7 +55,7 @@ private:
     SavedState state_, warm_;
     bool stateLoaded_ = false;
 
-    std::vector<Stream> streams_;
+    std::vector<StreamState> streams_;
     std::vector<Arm> arms_;
     std::size_t armsDeclared_ = 0, notes_ = 0;
     Backlog backlog_;

@@ -6,8 +6,10 @@
 namespace pcgbandit {
 namespace {
 
-constexpr double retrySeconds = 2;
-constexpr int maxRestarts = 2, maxRepliesAtOnce = 8;
+constexpr double retrySeconds = 2;    // far above the time of an answer
+constexpr double lookSeconds = 0.05;  // while waiting, between looks at the private server
+constexpr int maxRestarts = 2;        // A server that keeps dying costs a start-up each time.
+constexpr int maxRepliesAtOnce = 8;   // so that a flood of them cannot hold up a solve
 constexpr char silence[] = "does not answer; check that it runs, and its address and keys";
 
 }  // namespace
@@ -105,7 +107,8 @@ std::optional<Reply> Conversation::listen(std::size_t streams, double wait) {
     const double deadline = wallSeconds() + (silent_ ? 0 : wait);
     for (int replies = 0; link_ && !answered() && replies < maxRepliesAtOnce;) {
         try {
-            const double left = silent_ ? 0 : std::clamp(deadline - wallSeconds(), 0.0, 0.05);
+            const double left =
+                silent_ ? 0 : std::clamp(deadline - wallSeconds(), 0.0, lookSeconds);
             if (const auto bytes = link_->receive(left)) {
                 ++replies;
                 Reply reply(*bytes, streams);

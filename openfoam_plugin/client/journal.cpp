@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 using wire::Packed;
 
-constexpr int format = 2;
+constexpr int runFormat = 2;
 
 // Past `wholeEvents` bytes, news is spaced so that the file gains about `eventGrowth` bytes
 // whenever the solves grow by a factor of e.
@@ -52,10 +52,9 @@ Journal::Journal(std::string folder, const wire::Items& header, Speaker warn)
     std::error_code error;
     run_ = newRunFolder(folder_, error);
     errno = error.value();
-    wire::Items first = {{"format", format}};
-    std::copy_if(header.begin(), header.end(), std::back_inserter(first),
-                 [](const auto& item) { return item.first != "format"; });
-    const std::uint32_t layout[] = {format, sizeof(SolveRecord)};
+    wire::Items first = {{"format", runFormat}};
+    first.insert(first.end(), header.begin(), header.end());
+    const std::uint32_t layout[] = {runFormat, sizeof(SolveRecord)};
     writing_ =
         !error && writeWhole(run_ + "/events.msgpack", Packed::map(first).bytes()) &&
         writeWhole(run_ + "/solves.bin",
@@ -123,7 +122,7 @@ void Journal::flush() {
         if (writing_ && (newsDue_ || sampler_.seen() > stored_)) {
             wire::Items latest = heldBack();
             const std::vector<Sampler::Sums> sums = sampler_.leftOut();
-            latest.emplace_back("format", format);
+            latest.emplace_back("format", runFormat);
             latest.emplace_back("sums", Packed::binary(sums.data(), sums.size() * sizeof sums[0]));
             writing_ = writeWhole(run_ + "/latest.msgpack", stamped(std::move(latest)));
         }

@@ -6,6 +6,9 @@ namespace {
 using wire::Node;
 using wire::Packed;
 
+constexpr std::size_t maxBanditName = 3 * wire::maxName;  // a region, a field and an entry
+constexpr std::size_t maxText = 2000, maxNotes = 100;
+
 std::vector<Node> listAt(const Node& map, const char* key, std::size_t most) {
     const auto node = map.find(key);
     std::vector<Node> list = node ? node->list() : std::vector<Node>();
@@ -19,7 +22,7 @@ Packed checkedBandit(const Node& node, std::size_t streams) {
     for (const Node& id : listAt(node, "streams", maxStreams))
         ids.emplace_back(id.integer(0, long(streams) - 1));
     for (const Node& arm : listAt(node, "arms", maxArms)) arms.emplace_back(arm.text());
-    wire::Items items = {{"name", node["name"].text(3 * wire::maxName)},
+    wire::Items items = {{"name", node["name"].text(maxBanditName)},
                          {"streams", ids},
                          {"leader", node["leader"].text()},
                          {"arms", arms}};
@@ -35,7 +38,8 @@ Packed checkedBandit(const Node& node, std::size_t streams) {
         if (node.find(key)) copyByArm(key, [](const Node& x) { return x.number(0, 1e30); });
     }
     if (node.find("reasons")) copyByArm("reasons", [](const Node& why) { return why.text(); });
-    if (const auto remark = node.find("remark")) items.emplace_back("remark", remark->text(2000));
+    if (const auto remark = node.find("remark"))
+        items.emplace_back("remark", remark->text(maxText));
     return Packed::map(items);
 }
 
@@ -48,7 +52,7 @@ Reply::Reply(std::string_view bytes, std::size_t streams) {
         throw Invalid("it speaks protocol " + std::to_string(version) + " and the plugin " +
                       std::to_string(wire::protocolVersion) + "; install one release for both");
     }
-    if (const auto text = root.find("error")) error = text->text(2000);
+    if (const auto text = root.find("error")) error = text->text(maxText);
     if (!error.empty() && !root.find("job")) return;
     job = root["job"].text();
     sequence = root["sequence"].integer(0, 1L << 52);
@@ -57,7 +61,7 @@ Reply::Reply(std::string_view bytes, std::size_t streams) {
     if (const auto seconds = root.find("interval")) interval = seconds->number(0, 3600);
     if (const auto seconds = root.find("spacing")) spacing = seconds->number(0, 1e9);
     if (const auto seconds = root.find("alarm")) alarm = seconds->number(1e-9, 1e9);
-    for (const Node& note : listAt(root, "notes", 100)) notes.push_back(note.text(2000));
+    for (const Node& note : listAt(root, "notes", maxNotes)) notes.push_back(note.text(maxText));
     if (const auto named = root.find("arms")) {
         const auto items = named->items();
         if (items.size() > maxArms) throw Invalid("it has too many arms");
@@ -66,7 +70,7 @@ Reply::Reply(std::string_view bytes, std::size_t streams) {
     for (const Node& plan : listAt(root, "plans", maxStreams))
         plans.push_back(readPlan(plan, streams));
     for (const Node& bandit : listAt(root, "bandits", 4 * maxStreams))
-        bandits.push_back(checkedBandit(bandit, streams));
+        bandits.emplace_back(bandit["name"].text(maxBanditName), checkedBandit(bandit, streams));
     if (const auto save = root.find("save")) {
         for (const auto& [key, arm] : (*save)["choices"].items()) choices[key] = armName(arm);
         learner = (*save)["learner"].binary();

@@ -43,7 +43,7 @@ struct Reply {
     std::vector<Plan> plans;
     std::optional<double> interval;
     double spacing = Caps::none, alarm = Caps::none;
-    std::vector<wire::Packed> bandits;
+    wire::Items bandits;  // by name
     std::map<std::string, std::string> choices;
     std::optional<std::string> learner;
 

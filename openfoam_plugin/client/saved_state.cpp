@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 using wire::Packed;
 
-constexpr int format = 1;
+constexpr int stateFormat = 1;
 
 fs::path usual(const fs::path& folder) { return folder / "state.msgpack"; }
 
@@ -39,7 +39,7 @@ SavedState SavedState::read(const std::string& folder) {
     std::string bytes(std::min<std::uintmax_t>(size, wire::maxMessage + 1), 0);
     file.read(bytes.data(), std::streamsize(bytes.size()));
     const wire::Node root = wire::Node::unpack(bytes);
-    if (root["format"].integer(0, 1 << 30) != format)
+    if (root["format"].integer(0, 1 << 30) != stateFormat)
         throw Invalid("it is of another format version");
     for (const auto& [key, choice] : root["choices"].items()) {
         state.choices.try_emplace(key, choice["name"].text(), choice["config"].settings());
@@ -53,7 +53,7 @@ bool SavedState::write(const std::string& folder) const {
     for (const auto& [key, arm] : choices)
         arms.emplace_back(key, Packed::map({{"name", arm.name}, {"config", arm.config}}));
     const Packed packed =
-        Packed::map({{"format", format},
+        Packed::map({{"format", stateFormat},
                      {"choices", Packed::map(arms)},
                      {"learner", Packed::binary(learner.data(), learner.size())}});
     return writeWhole(usual(folder), packed.bytes()) &&

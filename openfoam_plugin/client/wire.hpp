@@ -9,7 +9,7 @@
 
 namespace pcgbandit::wire {
 
-constexpr int protocolVersion = 1, formatVersion = 1;
+constexpr int protocolVersion = 1;
 constexpr std::size_t maxMessage = 4 << 20, maxName = 200;
 
 // Part of an unpacked message, which it keeps alive. Asking for the wrong type throws Invalid.

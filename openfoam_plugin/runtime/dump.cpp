@@ -29,7 +29,7 @@ void dumpSystem(Session& session, Stream& stream, int component) {
     comm.collectiveTry([&] {
         const Couplings& c = mesh.topology.couplings(s, true);
         const wire::Packed system = wire::Packed::map({
-            {"format", wire::formatVersion},
+            {"format", 1},
             {"region", info.region},
             {"field", info.field},
             {"component", component},
