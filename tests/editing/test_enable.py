@@ -248,7 +248,7 @@ def test_bad_fields_and_folders_are_refused(make_case):
     case = make_case()
     refused(case, r"no solver to switch for q.*p \(GAMG\)", fields=["p", "q"])
     refused(case / "system", "not an OpenFOAM case")
-    (case / "system/controlDict").write_text("#ifeq a b\nlibs (a);\n#endif\n")
+    (case / "system/controlDict").write_text("application a; #ifeq a b libs (a); #endif\n")
     refused(case, "controlDict, line 1 depends on #ifeq")
 
 

@@ -34,7 +34,7 @@ _WORD_TAIL = re.compile(r'[()]|[^\s";(){}/]+', re.ASCII)
 _BRACES = re.compile(r"[{}]")
 _CLOSERS = {"(": ")", "{": "}"}
 _BARE_DIRECTIVES = {"#else", "#endif", *MODES}
-_LINE_DIRECTIVES = {"#if", "#elif", "#ifeq"}
+_LINE_DIRECTIVES = {"#if", "#elif"}
 
 
 class Token(NamedTuple):
@@ -232,6 +232,8 @@ class _Parser:
         if directive.text in _LINE_DIRECTIVES:
             while self.peek().text and "\n" not in self.text[values[-1].end : self.peek().start]:
                 values += self.group()
+        elif directive.text == "#ifeq":
+            values += self.group()
         elif directive.text == "#includeFunc":
             # Its arguments are free text, in which a quote or a space ends the word early.
             depth = values[0].text.count("(") - values[0].text.count(")")
