@@ -1,4 +1,4 @@
-"""Seconds in the switched solves over the first steps of the awkward tutorials, against their own
+"""Seconds in the iterative solves over the first steps of the awkward tutorials, against their own
 solvers: `python -m benchmarks.short_runs [NAME ...]`. The goal is at most 1.05 times as long, plus
 0.1 s.
 """
@@ -13,12 +13,11 @@ from pcgbandit_server.foam.prepare import prepare
 from tests.support import trials
 
 
-def measure(foam: Installation, meshed: Path, fields: list[str] | None) -> tuple[float, float, str]:
+def measure(foam: Installation, meshed: Path) -> tuple[float, float, str]:
     with tempfile.TemporaryDirectory() as name:
         own = trials.run(foam, trials.copy(meshed, Path(name, "own"), switch="none"))
-        ours = trials.run(foam, trials.copy(meshed, Path(name, "ours"), fields=fields))
-        switched = {(each.region, each.field) for each in ours.ours}
-        sides = [[s for s in side.audit if (s.region, s.field) in switched] for side in (own, ours)]
+        ours = trials.run(foam, trials.copy(meshed, Path(name, "ours"), switch="all"))
+        sides = [own.audit, ours.audit]
     before, after = (sum(each.seconds for each in side) for side in sides)
     return before, after, " / ".join(str(sum(each.missed for each in side)) for side in sides)
 
@@ -36,8 +35,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             tutorial = trials.AWKWARD.get(name, name)
             meshed = prepare(foam, tutorial, Path(folder), steps=options.steps, enabled=False)
-            fields = trials.UNUSUAL_FIELDS.get(name)
-            runs = [measure(foam, meshed, fields) for _ in range(options.repeats)]
+            runs = [measure(foam, meshed) for _ in range(options.repeats)]
         own, ours = (statistics.median(run[side] for run in runs) for side in (0, 1))
         met = "yes" if ours <= 1.05 * own + 0.1 else "no"
         print(f"| {name} | {own:.3f} | {ours:.3f} | {met} | {runs[-1][2]} |", flush=True)
