@@ -101,11 +101,12 @@ def test_tight_fields_agree_as_closely_as_two_stock_solvers(run, serve, name, ra
     assert ours.missed <= first.missed
     assert_fast_arms_need_no_rescue(ours)
     stock, found = (
-        max(each.relative for each in differences(first.case, trial.case))
+        {each.field: each.relative for each in differences(first.case, trial.case)}
         for trial in (second, ours)
     )
-    print(f"{name} on {ranks}: stock solvers differ by {stock:.1e}, and ours by {found:.1e}")
-    assert found <= max(3 * stock, 1e-9)
+    assert max(found.values()) <= max(3 * max(stock.values()), 1e-9)
+    # A field on which the stock solvers disagree, such as one that is all noise, excuses no other.
+    assert not {field for field in stock if found[field] > max(10 * stock[field], 1e-8)}
 
 
 @pytest.mark.parametrize(("name", "ranks"), [("elbow", 1)])

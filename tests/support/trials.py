@@ -60,9 +60,12 @@ class Trial:
         return [each for each in self.audit if each.solver == "PCGBandit"]
 
     @property
-    def missed(self) -> set[tuple[str, str]]:
-        """Each region and field with a solve that missed its tolerance."""
-        return {(each.region, each.field) for each in self.audit if each.missed}
+    def missed(self) -> Counter[tuple[int, str, str]]:
+        """The solves that missed their tolerance, by step, region and field.
+
+        So under `ours.missed <= stock.missed`, a miss of stock's excuses just one, in its place.
+        """
+        return Counter((each.step, each.region, each.field) for each in self.audit if each.missed)
 
     @property
     def warnings(self) -> list[str]:
