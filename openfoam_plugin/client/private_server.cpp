@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -72,22 +73,24 @@ std::string PrivateServer::python() {
 }
 
 PrivateServer::PrivateServer(Environment environment) : folder_(makePrivateFolder()) {
-    try {
-        launch(environment);
-    } catch (const std::exception&) {
-        rmdir(folder_.c_str());
-        throw;
-    }
+    // A host that adopts orphans would get the server back from the shell.
+    int adopts = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &adopts);
+    prctl(PR_SET_CHILD_SUBREAPER, 0L);
+    const int error = launch(environment);
+    prctl(PR_SET_CHILD_SUBREAPER, long(adopts));
+    if (!error) return;
+    rmdir(folder_.c_str());
+    throw Invalid(std::string("cannot run /bin/sh: ") + std::strerror(error));
 }
 
-void PrivateServer::launch(Environment environment) {
+int PrivateServer::launch(Environment environment) {
     std::vector<std::string> arguments = {"/bin/sh", "-c", launcher, "sh", python()};
     arguments.insert(arguments.end(), {"-P", "-m", "pcgbandit_server.service.private", folder_});
     std::vector<std::string> passed = variables(environment);
 
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-        throw Invalid(std::string("there is no socket for it: ") + std::strerror(errno));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)) return errno;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
@@ -103,10 +106,11 @@ void PrivateServer::launch(Environment environment) {
     close(ends[1]);
     if (error) {
         close(ends[0]);
-        throw Invalid("cannot run " + arguments[0] + ": " + std::strerror(error));
+        return error;
     }
     lifeline_ = ends[0];
     while (waitpid(processGroup_, nullptr, 0) < 0 && errno == EINTR) continue;
+    return 0;
 }
 
 bool PrivateServer::ended() {

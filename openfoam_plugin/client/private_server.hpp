@@ -24,7 +24,7 @@ public:
     std::string lastWords() const;
 
 private:
-    void launch(Environment environment);
+    int launch(Environment environment);  // 0, or an errno
 
     std::string folder_, output_;
     // The server's standard input and output. Each side sees it close however the other ends.

@@ -176,7 +176,9 @@ def _estimated_total(bandits: list[Bandit]) -> Saving | None:
     ours = sum(bandit.seconds for bandit in bandits)
     basis = known[0].basis
     if len(bandits) > 1:
-        tried = all(not part.basis.startswith(saving.MODEL) for part in known)
-        source = "trials of your own solver" if tried else saving.MODEL
-        basis = f"{source} in {len(known)} of {len(bandits)} bandits"
+        modelled = {part.basis.startswith(saving.MODEL) for part in known}
+        sources = ["the learner's model" if each else "trials" for each in sorted(modelled)]
+        basis = (
+            " and ".join(sources) + f" of your own solver in {len(known)} of {len(bandits)} bandits"
+        )
     return Saving(ours + sum(part.seconds for part in known), ours, False, basis)

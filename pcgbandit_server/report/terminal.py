@@ -14,6 +14,7 @@ from rich.text import Text
 from . import wording
 from .loading import NoResults, load
 from .results import ArmSummary, Bandit, Results
+from .saving import OWN
 from .suite import Suite
 from .wording import count, duration, percent, printable
 
@@ -26,6 +27,8 @@ def print_table(results: Results, console: Console | None = None, all_arms: bool
     console.print(_heading(results))
     for bandit in results.bandits:
         shown = bandit.arms if all_arms else bandit.used_arms[:_SHOWN_ARMS]
+        # The baseline of the time saved is worth a row, whether or not it ran.
+        shown = shown + [a for a in bandit.arms if a.name == OWN and a.cost and a not in shown]
         console.print(_section(bandit, shown))
         untried = wording.untried(bandit, None if all_arms else wording.NAMED_ARMS)
         for sentence in [wording.winner(bandit), *wording.remarks(bandit), *untried]:

@@ -1,5 +1,6 @@
 // A host for client/ that has no OpenFOAM and no linear algebra. Its first argument is what to do.
 #include <dlfcn.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -57,6 +58,7 @@ void introduce(Conversation& conversation) {
 // Until a private server has answered, or has been given up on
 void talk() {
     const double before = addressSpace();
+    prctl(PR_SET_CHILD_SUBREAPER, number("adopts"));
     if (options.count("threads")) threadsLeft = number("threads");
     if (options.count("megabytes")) {
         const auto most = rlim_t(before) + (rlim_t(number("megabytes")) << 20);

@@ -66,9 +66,10 @@ def answered(said):
     return said["answered"] == "1" and "warning" not in said
 
 
-def test_a_host_that_waits_for_all_its_children_goes_on_and_leaves_nothing(host, tmp_path_factory):
+@pytest.mark.parametrize("adopts", [0, 1])
+def test_a_host_that_waits_for_all_its_children_goes_on(host, tmp_path_factory, adopts):
     folder = tmp_path_factory.mktemp("t")
-    assert answered(host("talk", environment={"TMPDIR": str(folder)}))
+    assert answered(host("talk", environment={"TMPDIR": str(folder)}, adopts=adopts))
     assert not list(folder.iterdir())
 
 
