@@ -21,16 +21,16 @@ from pcgbandit_server.store.files import write_whole
 from pcgbandit_server.store.runs import store_folder
 from tests.support.trials import STOCK_SOLVERS
 
-POLL_SECONDS = 0.1
+# The log is read ever more seldom, since that costs CPU time too.
+POLL_SECONDS, POLL_SHARE = 0.1, 0.1
 # A projection is made over at least this much CPU time, and over the later half of the run.
 PROJECTION_SECONDS = 0.3
 # Steps get longer and solves shorter as a run starts, so the first projections are too high.
 EARLY_SLACK_SECONDS = 1.0
 # A steady case usually converges long before its end time.
 CONVERGENCE_SLACK = 6
-PROGRESS = re.compile(
-    r"^(?:Time|Iteration) ?[=:] ([-+.\de]+)$(?s:.*?)^ExecutionTime = ([.\de+]+) s", re.MULTILINE
-)
+TIME = re.compile(r"\n(?:Time|Iteration) ?[=:] ([-+.\de]+)\n")
+CPU_TIME = re.compile(r"\nExecutionTime = ([.\de+]+) s")
 
 
 @dataclass
@@ -68,10 +68,11 @@ class Forecast:
 
     def excess(self, log: Path) -> float:
         """The projected seconds if they are clearly over the limit, and otherwise 0."""
-        found = PROGRESS.findall(end_of(log))
-        if not found or self.end is None:
+        finished, mark, rest = end_of(log).rpartition("\nExecutionTime")
+        times, spent = TIME.findall(finished), CPU_TIME.match(mark + rest)
+        if not times or not spent or self.end is None:
             return 0
-        now, cpu = map(float, found[-1])
+        now, cpu = float(times[-1]), float(spent[1])
         self.seen.append((now, cpu))
         earlier = [each for each in self.seen if each[1] <= min(cpu / 2, cpu - PROJECTION_SECONDS)]
         if not earlier or now <= earlier[-1][0]:
@@ -105,7 +106,7 @@ def run(foam: Installation, case: Path, limit: float, *, forecast: bool = False)
         try:
             while not projected:
                 try:
-                    process.wait(POLL_SECONDS)
+                    process.wait(POLL_SECONDS + POLL_SHARE * (time.perf_counter() - start))
                     break
                 except subprocess.TimeoutExpired:
                     projected = watch.excess(log) if forecast else 0
