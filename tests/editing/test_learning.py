@@ -96,6 +96,14 @@ def test_each_field_of_a_pattern_gets_its_own_winner(make_case):
     assert snapshot(case) == original
 
 
+def test_the_components_of_a_field_share_the_first_winner(make_case):
+    case = make_case(solvers='"(U|R).*" { solver PBiCG; } D { $U; } flux { $U; }')
+    enable(case, ["U", "R", "D", "flux"])
+    winners = [("Ux", "amg"), ("Uy", "DIC"), ("Rxy", "amg"), ("Dz", "own"), ("flux", "DIC")]
+    pin_winners(case, [Winner("region0", field, "", arm) for field, arm in winners])
+    assert arms(case) == {"(U|R).*": "amg", "D": "own", "flux": "DIC"}
+
+
 def test_regions_that_share_a_file_share_the_first_winner(make_case):
     case = make_case(solvers="h { solver PCG; }")
     for region in ("heater", "wall"):

@@ -1,5 +1,6 @@
 """Write the arms that won a run into the entries that they served."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,9 @@ from pcgbandit_server.foam.editing.plan import Plan, Switched
 from pcgbandit_server.foam.editing.record import Record, read_record
 from pcgbandit_server.foam.editing.regions import Region, Settings, find_regions
 from pcgbandit_server.foam.editing.switch import save, set_keys
+
+# A run names each component of a vector or tensor as a field: Ux, U.airy, Rxy.
+_COMPONENT = re.compile(r"(.+)[xyz]"), re.compile(r"(.+)(?:[xyz]{2}|ii)")
 
 
 class Winner(NamedTuple):
@@ -58,7 +62,7 @@ def pin_winners(case: Path, winners: list[Winner], dry_run: bool = False) -> Pla
     # By real file, which regions may share, and then by the name that OpenFOAM looks up.
     arms: dict[Path, dict[str, str]] = defaultdict(dict)
     for winner in winners:
-        claims = list(_claims(winner, plan))
+        claims = list(_claims(winner, plan, regions))
         for region, name in claims:
             arms[files.read(regions[region].file).path].setdefault(name, winner.arm)
         if not claims:
@@ -79,11 +83,16 @@ def pin_winners(case: Path, winners: list[Winner], dry_run: bool = False) -> Pla
     return plan
 
 
-def _claims(winner: Winner, plan: Plan) -> Iterator[tuple[str, str]]:
+def _claims(winner: Winner, plan: Plan, regions: dict[str, Region]) -> Iterator[tuple[str, str]]:
     """The regions and names, such as `pFinal`, under which the winner's solves were looked up."""
     for region in plan.regions_named(winner.region):
         solvers = plan.solvers[region]
-        keys = {name: solvers.key_for(name) for name in (winner.field, winner.field + "Final")}
+        known = {
+            name for names in regions[region].fields_by_entry(solvers).values() for name in names
+        }
+        wholes = [match[1] for form in _COMPONENT if (match := form.fullmatch(winner.field))]
+        field = next((name for name in (winner.field, *wholes) if name in known), winner.field)
+        keys = {name: solvers.key_for(name) for name in (field, field + "Final")}
         # An entry may have been renamed or split since the run, and then its field decides.
         for name in [name for name in keys if keys[name] == winner.entry] or keys:
             entry = solvers.entries.get(keys[name] or "")
