@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
-CXX_SOURCES = $(shell find openfoam_plugin tests benchmarks -name lnInclude -prune -o -type f \
+CXX_SOURCES = $(shell find openfoam_plugin pcgbandit_server tests benchmarks -name lnInclude -prune -o -type f \
 	\( -name '*.[CH]' -o -name '*.[ch]pp' -o -name '*.h' \) -print)
 
 .PHONY: demo install test test-oldest lint format clean

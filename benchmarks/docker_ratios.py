@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from pcgbandit_server.report.saving import COMPARISON_FILE, OURS, OWN
+from pcgbandit_server.report.comparison import COMPARISON_FILE, OURS, OWN
 
 # Short, so that the four take minutes. Learning is a larger share here than in a whole run.
 WINDOWS = ("boxTurb32=0.15", "pitzDaily=0.001", "interStefanProblem=1.4", "porousDamBreak=0.003")

@@ -37,5 +37,9 @@ FROM openfoam AS plugin
 COPY --from=parts /parts/plugin /opt/pcgbandit/parts/plugin
 RUN python /opt/pcgbandit/parts/plugin
 
+# Other users cannot write in PCGBANDIT_HOME, so the library that follows scripts is built here too.
 FROM plugin
 COPY --from=parts /parts/package /
+RUN python -c "from pcgbandit_server.foam.running import gate; \
+from pcgbandit_server.foam.install import installation; \
+gate.library(installation.ensure_installed())"

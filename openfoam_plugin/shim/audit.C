@@ -26,6 +26,7 @@ struct Wrapped {
 struct State {
     std::vector<Wrapped> wrapped;
     Ledger ledger;
+    const long steps = std::atol(getEnv("PCGBANDIT_STEPS").c_str());
 };
 State& state() {
     static State instance;
@@ -44,6 +45,13 @@ dictionary secondSolver(dictionary entry, bool symmetric) {
     const label most = entry.getOrDefault<label>("maxIter", 0);  // sized for the user's solver
     if (most > 0 && most < lduMatrix::defaultMaxIter) entry.remove("maxIter");
     return entry;
+}
+
+// For --steps, where a solver sets its own end time or a function object replaces controlDict
+void stop(const Time& time) {
+    Info << "PCGBandit: stopping, as PCGBANDIT_STEPS asks.\nEnd" << endl;
+    time.checkOut(word("PCGBanditSession"));  // which closes the run's records
+    UPstream::exit(0);
 }
 
 class AuditedSolver : public Solver {
@@ -65,15 +73,16 @@ public:
     }
 
     solverPerformance solve(scalarField& x, const scalarField& b, direction part) const override {
+        const objectRegistry& region = matrix_.mesh().thisDb();
+        const Time& time = region.time();
+        const TimeState& step = time.subCycling() ? time.prevTimeState() : time;
+        if (state().steps && step.timeIndex() - time.startTimeIndex() > state().steps) stop(time);
         const double start = Stopwatch::now() - spent_.wall;
         const Norms before = how_.checked ? measure(x, b, part, true) : Norms{};
         const solverPerformance performance =
             (Stopwatch(spent_, how_.checked), inner_->solve(x, b, part));
         const auto [wall, cpu] = std::exchange(spent_, {});
 
-        const objectRegistry& region = matrix_.mesh().thisDb();
-        const Time& time = region.time();
-        const TimeState& step = time.subCycling() ? time.prevTimeState() : time;
         TimedSolve timed{step.value(), step.timeIndex(),          region.name(), fieldName_,
                          type(),       performance.nIterations(), wall};
         Ledger& ledger = state().ledger;

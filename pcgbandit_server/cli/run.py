@@ -3,21 +3,21 @@
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pcgbandit_server.cli.options import Fields, field_names
+from pcgbandit_server.foam.running.options import Options
 
 if TYPE_CHECKING:
     from pcgbandit_server.foam.install.installation import Installation
     from pcgbandit_server.foam.running.recipes import Recipe
-    from pcgbandit_server.foam.running.run import Options
 
-MAX_RANKS = 1_000_000
+MAX_RANKS, MAX_REPEATS = 1_000_000, 100
 
 Source = Annotated[
     str,
@@ -44,72 +44,82 @@ Ranks = Annotated[
 Docker = Annotated[
     bool, typer.Option("--docker", help="Run in a container, whose image is built if need be.")
 ]
+Start = Annotated[
+    str | None,
+    typer.Option(
+        "--from", metavar="TIME", help="Take the case as it is at latestTime or a stored time."
+    ),
+]
+Script = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The case's script, if it is not Allrun.")
+]
+Repeats = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=MAX_REPEATS, help="Time each copy N times.")
+]
+SecondSolver = Annotated[
+    bool, typer.Option(help="Also run another stock solver, to judge the differences by.")
+]
 
 
-class Request(NamedTuple):
-    """What `run` or `compare` was asked for. `source` is the case as the user named it."""
-
-    source: str
-    foam: "Installation"
-    recipe: "Recipe"
-    output: Path
-    options: "Options"
-
-
-def _case_command(act: Callable[[Request], None]) -> Callable[..., None]:
-    """Give `act` the arguments that `run` and `compare` share, and their way into Docker."""
-    name = act.__name__
-    suffix = "" if name == "run" else f"-{name}"
-
-    def command(
-        source: Source,
-        output: Output = None,
-        end_time: EndTime = None,
-        steps: Steps = None,
-        resolution: Resolution = None,
-        ranks: Ranks = None,
-        fields: Fields = None,
-        docker: Docker = False,
-    ) -> None:
-        from pcgbandit_server.foam.running.run import Options
-
-        options = Options(end_time, steps, resolution, ranks, field_names(fields))
-        if docker:
-            from pcgbandit_server.foam.containers.launch import launch
-
-            raise typer.Exit(launch(name, source, output, suffix, options))
-        foam, recipe, output = _resolve(source, output, suffix)
-        with _interruptible(output):
-            act(Request(source, foam, recipe, output, options))
-
-    command.__name__, command.__doc__ = name, act.__doc__
-    return command
-
-
-@_case_command
-def run(request: Request) -> None:
+def run(
+    source: Source,
+    output: Output = None,
+    end_time: EndTime = None,
+    steps: Steps = None,
+    resolution: Resolution = None,
+    ranks: Ranks = None,
+    fields: Fields = None,
+    start: Start = None,
+    script: Script = None,
+    docker: Docker = False,
+) -> None:
     """Mesh and run a copy of a case with PCGBandit, and show what was learned."""
+    from pcgbandit_server import report
+
+    options = Options(end_time, steps, resolution, ranks, field_names(fields), start, script)
+    foam, recipe, output = _resolve("run", source, output, options, docker)
     from pcgbandit_server.foam.running import run as running
     from pcgbandit_server.foam.running.progress import ProgressBar
 
-    source, foam, recipe, output, options = request
-    for case in running.run(foam, recipe, output, options, ProgressBar()):
-        _show_learned(case)
+    with _interruptible(output):
+        for case in running.run(foam, recipe, output, options, ProgressBar()):
+            print()
+            report.print_table(report.load(case))
+            _offer_page(case)
     same = shlex.join(["pcgbandit", "compare", source, *options.flags()])
     print(f"To time it against your own solver: {same}")
 
 
-@_case_command
-def compare(request: Request) -> None:
+def compare(
+    source: Source,
+    output: Output = None,
+    end_time: EndTime = None,
+    steps: Steps = None,
+    resolution: Resolution = None,
+    ranks: Ranks = None,
+    fields: Fields = None,
+    start: Start = None,
+    script: Script = None,
+    repeats: Repeats = None,
+    second_solver: SecondSolver = True,
+    docker: Docker = False,
+) -> None:
     """Run copies of a case with its own solver and with PCGBandit, and compare them."""
-    from pcgbandit_server.cli.comparison import print_comparison
+    names = field_names(fields)
+    options = Options(
+        end_time, steps, resolution, ranks, names, start, script, repeats, second_solver
+    )
+    foam, recipe, output = _resolve("compare", source, output, options, docker)
+    from pcgbandit_server.cli.comparison import print_compared
     from pcgbandit_server.foam.comparing import compare as comparing
     from pcgbandit_server.foam.running.progress import ProgressBar
 
-    _, foam, recipe, output, options = request
-    result = comparing.compare(foam, recipe, output, options, ProgressBar())
-    print_comparison(result)
-    _show_learned(result.ours.case)
+    with _interruptible(output):
+        result = comparing.compare(foam, recipe, output, options, ProgressBar())
+    print_compared(result)
+    _offer_page(result.ours.case.path)
+    if result.comparison.failure:
+        raise typer.Exit(1)
 
 
 def cases() -> None:
@@ -121,8 +131,18 @@ def cases() -> None:
         print(f"{name:21}{ends:18}{keys['description']}")
 
 
-def _resolve(source: str, output: Path | None, suffix: str) -> "tuple[Installation, Recipe, Path]":
-    """Refuse a wrong name or a used folder before the plugin is built, which takes a while."""
+def _resolve(
+    command: str, source: str, output: Path | None, options: Options, docker: bool
+) -> "tuple[Installation, Recipe, Path]":
+    """Refuse a wrong name or a used folder before the plugin is built, which takes a while.
+
+    With `docker`, the whole command runs in a container instead, and this one exits.
+    """
+    suffix = "" if command == "run" else f"-{command}"
+    if docker:
+        from pcgbandit_server.foam.containers.launch import launch
+
+        raise typer.Exit(launch(command, source, output, suffix, options))
     from pcgbandit_server.foam.install import installation
     from pcgbandit_server.foam.running.copying import require_empty
     from pcgbandit_server.foam.running.recipes import find_recipe
@@ -152,9 +172,5 @@ def _interruptible(output: Path) -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def _show_learned(case: Path) -> None:
-    from pcgbandit_server import report
-
-    print()
-    report.print_table(report.load(case))
+def _offer_page(case: Path) -> None:
     print(f"\nFor a page of charts: pcgbandit inspect {shlex.quote(str(case))} --html report.html")

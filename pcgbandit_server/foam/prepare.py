@@ -1,22 +1,62 @@
 """Makes a copy of a case that is ready for its solver: edited, meshed and decomposed."""
 
-import math
 import shutil
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pcgbandit_server.bundled_files import bundled
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam.editing import enable, set_entries
+from pcgbandit_server.foam.editing import enable
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running import parallel, scripts
 from pcgbandit_server.foam.running.case import Case
-from pcgbandit_server.foam.running.copying import copy_case, require_empty
-from pcgbandit_server.foam.running.process import execute
-from pcgbandit_server.foam.running.progress import Progress
+from pcgbandit_server.foam.running.gate import VARIABLE, Program, without_option
+from pcgbandit_server.foam.running.logs import tail
+from pcgbandit_server.foam.running.options import Options
+from pcgbandit_server.foam.running.progress import Progress, Tick
 from pcgbandit_server.foam.running.recipes import Recipe, find_recipe
-from pcgbandit_server.foam.running.scalability import require_scalable
+from pcgbandit_server.foam.running.script_run import ScriptRun, Stop
+from pcgbandit_server.foam.running.start import START_FIELDS
+from pcgbandit_server.foam.running.workspace import Workspace, make_workspace
+
+# What the shell, the gate or an MPI launcher has set for one process, and not the script
+_NOT_THE_SCRIPTS = (
+    "PMI",
+    "OMPI_",
+    "OPAL_",
+    "PRTE_",
+    "HYDRA_",
+    "HYDI_",
+    "MPI",
+    "I_MPI_",
+    "SLURM",
+    "HWLOC_",
+)
+_OURS_TO_SET = ("PATH", "PWD", "OLDPWD", "SHLVL", "_", "LD_PRELOAD", "FOAM_MPI", VARIABLE)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A case under `root`, with the solver's command and the variables that its script set."""
+
+    root: Path
+    case: Case
+    command: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    decomposed_by_us: bool = False
+
+    def clone(self, root: Path) -> "Prepared":
+        shutil.copytree(self.root, root, symlinks=True)
+        old, new = str(self.root.resolve()), str(root.resolve())
+        return replace(
+            self,
+            root=root,
+            case=Case(root / self.case.path.relative_to(self.root)),
+            command=[word.replace(old, new) for word in self.command],
+            variables={key: value.replace(old, new) for key, value in self.variables.items()},
+        )
 
 
 def prepare(
@@ -35,74 +75,146 @@ def prepare(
 ) -> Path:
     """Prepare a bundled case, an installed tutorial or a user's case in the empty `folder`.
 
-    Returns the case to solve: `folder`, unless its Allrun starts the solver in a sub-folder.
-    `keys` are added to each switched entry, and `limit` is in seconds for each meshing command.
+    Returns the case to solve: `folder`, or a sub-folder if the script starts its solver in one or
+    reads from beside the case. `keys` are added to each switched entry, and `limit` is in seconds
+    for each meshing command.
     """
-    recipe, progress = find_recipe(foam, source), progress or Progress()
-    factor = copy(foam, recipe, folder, end_time, resolution, progress)
-    with (
-        progress.follow("Meshing", folder) as tick,
-        scripts.stand_ins(foam.environment, factor) as ours,
-    ):
-        case = folder
-        if (folder / "Allrun").exists() and not recipe.mesh:
-            case = scripts.run_until_solver(folder, ours, limit, tick)
-        else:
-            if not Case(case).times and (case / "0.orig").is_dir():
-                shutil.copytree(case / "0.orig", case / "0")
-            for command in recipe.mesh or _usual_steps(case, factor):
-                name = Path(command[0]).stem
-                if command[0].endswith(".py"):
-                    command = [sys.executable, str(bundled("cases") / command[0]), *command[1:]]
-                execute(command, case, ours.environment, name=name, limit=limit, tick=tick).check()
-    Case(case).set_end(recipe.end_time if end_time is None else end_time, steps)
-    if ranks > 1:
-        with progress.follow("Decomposing", case):
-            parallel.decompose(foam, case, ranks, limit)
+    recipe, options = find_recipe(foam, source), Options(end_time, steps, resolution, ranks)
+    workspace = make_workspace(foam, recipe, folder, options)
+    case = prepare_in(foam, recipe, workspace, options, progress or Progress(), limit).case
     if enabled:
-        enable(case, keys=keys)
-    return case
+        enable(case.path, keys=keys)
+    return case.path
 
 
-def copy(
+def prepare_in(
     foam: Installation,
     recipe: Recipe,
-    folder: Path,
-    end_time: float | None,
-    factor: float | None,
+    workspace: Workspace,
+    options: Options,
     progress: Progress,
-) -> float:
-    """Copy and edit the case, and return the factor by which its blockMesh must be scaled."""
-    factor = recipe.resolution if factor is None else factor
-    if not 0 < factor < math.inf:
-        raise UserError(f"--resolution must be a positive number, not {factor:g}.")
-    require_empty(folder)
-    for source in recipe.sources:
-        copy_case(source, folder, end_time)
-    for name, text in recipe.files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
-    for name, entries in recipe.edits.items():
-        set_entries(folder / name, entries)
-    if end_time is not None and Case(folder).exists:
-        Case(folder).span_until(end_time)  # Refuse it before the meshing.
-    if recipe.note:
-        progress.note(recipe.note)
-    if factor != 1 and not recipe.bundled:
-        require_scalable(foam, folder)
-    for case in [each.path for each in Case.all_in(folder)]:
-        if step := Case(case).shrink_time_step(factor / recipe.resolution):
-            progress.note(f"The fixed time step is now {step:g}, to keep the Courant number.")
-    return factor
+    limit: float | None = None,
+) -> Prepared:
+    """With its own solvers. What ran and what was left out is added to the workspace's notes."""
+    prepared, as_decomposed = Prepared(workspace.root, Case(workspace.top)), False
+    if workspace.start.time is None:
+        with progress.follow("Meshing", workspace.top) as tick:
+            if workspace.script:
+                prepared, as_decomposed = _until_solver(foam, recipe, workspace, limit, tick)
+            else:
+                _usual_steps(foam, recipe, workspace, limit, tick)
+    case = prepared.case
+    workspace.keep_warm_start(case)
+    case.set_end(recipe.end_time if options.end_time is None else options.end_time, options.steps)
+
+    ranks = options.ranks or (1 if recipe.bundled else case.ranks)
+    if ranks > (cores := parallel.local_cores() or ranks):
+        crowded = f"The case is decomposed for {ranks} ranks, but there are {cores} cores"
+        if options.ranks or options.start:
+            progress.note(f"{ranks} ranks on {cores} cores are slow, and their times mean little.")
+        else:
+            workspace.notes.append(f"{crowded}, so it ran on {cores}. --ranks chooses otherwise.")
+            ranks = cores
+    if ranks == case.ranks and (ranks > 1 or not case.processors):
+        return prepared
+    with progress.follow("Decomposing" if ranks > 1 else "Reconstructing", case.path):
+        if case.processors and not as_decomposed:
+            times = ["-time", f"{case.start_time:.17g}", *["-withZero"] * (not case.start_time)]
+            parallel.reconstruct(foam, case, times, limit, prepared.variables)
+        parallel.remove_decomposition(case)
+        if ranks > 1:
+            parallel.decompose(foam, case.path, ranks, limit, prepared.variables)
+    command = without_option(prepared.command, "-decomposeParDict")
+    return replace(prepared, command=command, decomposed_by_us=ranks > 1)
 
 
-def _usual_steps(case: Path, factor: float) -> list[list[str]]:
-    """What a case without an Allrun needs before its solver."""
-    if Case(case).has_mesh and factor == 1:
-        return []
-    if not any(case.glob("*/**/blockMeshDict")) or (case / "system/snappyHexMeshDict").exists():
+def _until_solver(
+    foam: Installation, recipe: Recipe, workspace: Workspace, limit: float | None, tick: Tick | None
+) -> tuple[Prepared, bool]:
+    """Also tells whether the serial case holds all that any processor folders do."""
+    script, solver = workspace.top / str(workspace.start.script), list[Program]()
+
+    def at_solver(program: Program) -> None:
+        named = program.name == program.case.control("application")
+        if named or not scripts.starts_application(script, program.case):  # Else an earlier stage
+            solver.append(program)
+            raise Stop
+
+    run = ScriptRun(foam, workspace.root, workspace.factor, at_solver)
+    outcome = run.script(script, limit, tick)
+    run.scaler.require_used()
+    case = Case(workspace.top)
+    if solver:
+        case = Case(workspace.root / solver[0].case.path.relative_to(workspace.root.resolve()))
+    ran = f"{script.name} ran {', '.join(run.programs) or 'no OpenFOAM program'}"
+    if outcome:
+        if not (case.exists and case.has_mesh and case.times) or run.solvers:
+            raise UserError(
+                f"{ran}, and ended without starting the `application` of a controlDict. Make it "
+                f"start that solver. {scripts.AS_IT_IS} {tail(outcome.log)}"
+            )
+        workspace.notes.append(f"{ran}, and no solver. {case.application} was started after it.")
+        return Prepared(workspace.root, case), run.is_as_decomposed(case)
+
+    program = solver[0]
+    if program.option("-world"):
         raise UserError(
-            "The case has no mesh, and no Allrun that says how to make one. Mesh it first; "
-            "if its mesh is only in processor folders, run `reconstructParMesh -constant`."
+            f"{script.name} couples several solvers with -world, which cannot be started one by "
+            "one. Use `pcgbandit run` without --ranks, or `pcgbandit enable`."
         )
-    return [["blockMesh"]] + [["setFields"]] * (case / "system/setFieldsDict").exists()
+    if not recipe.bundled:
+        workspace.notes.append(
+            f"{ran}, and was stopped where it starts {program.name}. The rest of it was left out."
+        )
+    as_decomposed = run.is_as_decomposed(case)
+    if "-parallel" not in program.arguments:
+        parallel.remove_decomposition(case)
+    if program.name != case.control("application"):
+        case.set_controls({"application": program.name})
+    for log in case.path.glob("log.*"):
+        if not log.stat().st_size:  # The solver's: with it there, runApplication would skip.
+            log.unlink()
+    arguments = [word for word in without_option(program.arguments, "-case") if word != "-parallel"]
+    given = parallel.mpi_environment(foam)
+    variables = {
+        key: value
+        for key, value in program.environment.items()
+        if given.get(key) != value
+        and key not in _OURS_TO_SET
+        and not key.startswith(_NOT_THE_SCRIPTS)
+    }
+    return Prepared(
+        workspace.root, case, [program.executable, *arguments], variables
+    ), as_decomposed
+
+
+def _usual_steps(
+    foam: Installation, recipe: Recipe, workspace: Workspace, limit: float | None, tick: Tick | None
+) -> None:
+    """A recipe's commands, or what a case without a script needs before its solver."""
+    case, commands = Case(workspace.top), recipe.mesh
+    if not case.times:
+        stored = [case.path / name for name in START_FIELDS if (case.path / name).is_dir()]
+        if not stored:
+            raise UserError(
+                f"{workspace.original} has no start fields: neither a time folder nor "
+                f"{' or '.join(START_FIELDS)}. Put them in 0, or name its script with --script."
+            )
+        shutil.copytree(stored[0], case.path / "0")
+    if not commands and (workspace.factor != 1 or not case.has_mesh):
+        snapped = (case.path / "system/snappyHexMeshDict").exists()
+        if snapped or not any(case.path.glob("*/**/blockMeshDict*")):
+            raise UserError(
+                f"{workspace.original} has no mesh, and no Allrun that says how to make one. "
+                "Mesh it first, or name its script with --script."
+            )
+        commands = [["blockMesh"]] + [["setFields"]] * (case.path / "system/setFieldsDict").exists()
+    run = ScriptRun(foam, workspace.root, workspace.factor, lambda _: None)
+    for command in commands:
+        name = Path(command[0]).stem
+        if command[0].endswith(".py"):
+            command = [sys.executable, str(bundled("cases") / command[0]), *command[1:]]
+        if outcome := run.command(command, case.path, name, limit, tick):
+            outcome.check()
+    if run.programs and not recipe.bundled:
+        workspace.notes.append(f"The case has no script, so {' and '.join(run.programs)} ran.")

@@ -16,8 +16,8 @@ from matplotlib.ticker import (
 
 from pcgbandit_server.store.records import Status
 
-from .results import LIKELY, Bandit, Comparison, Results
-from .saving import OURS, OWN
+from .comparison import OURS, OWN, Comparison
+from .results import LIKELY, Bandit, Results
 from .suite import Race, Suite, break_even_step
 
 PALETTE = ["#2563c9", "#f08c2e", "#2ca58d", "#d6455d", "#8e6bc9", "#e3c13c", "#5bc0eb", "#8c5e3c"]

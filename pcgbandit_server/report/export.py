@@ -6,12 +6,14 @@ from dataclasses import asdict, fields
 from typing import Any, TextIO
 
 import numpy as np
+from msgspec import structs
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.store.records import Status
 from pcgbandit_server.store.runs import SOLVE
 
 from .results import ArmSummary, Results, Saving
+from .shares import Shares
 
 JSON_FORMAT = 1
 _CHUNK = 10_000  # rows, which as Python objects take 10 MB
@@ -25,6 +27,7 @@ def to_json(results: Results) -> dict[str, Any]:
         "solves": results.solves,
         "seconds": results.seconds,
         "saving": _saving(results.saving),
+        "shares": results.shares and _shares(results.shares),
         "runs": [asdict(run) for run in results.runs],
         "bandits": [
             {
@@ -44,6 +47,10 @@ def to_json(results: Results) -> dict[str, Any]:
             for bandit in results.bandits
         ],
     }
+
+
+def _shares(shares: Shares) -> dict[str, Any]:
+    return structs.asdict(shares) | {"fields": [structs.asdict(each) for each in shares.fields]}
 
 
 def _saving(saving: Saving | None) -> dict[str, Any] | None:

@@ -14,8 +14,10 @@ from pcgbandit_server.store.runs import MEASURES, SOLVE, RunReader, run_folders,
 from pcgbandit_server.store.sampling import as_sums
 
 from . import saving, wording
+from .comparison import read_comparison
 from .merging import Merged, merge
 from .results import SCIPY_APPLICATION, ArmSummary, Bandit, Results, SampledSolves, Saving
+from .shares import read_shares
 
 
 class NoResults(UserError):
@@ -35,7 +37,7 @@ def load(
     runs, merged = merge([RunReader(stored[number]) for number in numbers], whole_history)
     openfoam = all(each.application != SCIPY_APPLICATION for each in runs)
     # `compare` timed the first run in its copy of the case.
-    comparison = saving.read_comparison(folder) if min(stored) in numbers else None
+    comparison = read_comparison(folder) if min(stored) in numbers else None
 
     # `compare` times whole fields, so it cannot speak for a bandit that has only part of one.
     fields = {name: {stream[:2] for stream in merged[name].streams} for name in merged}
@@ -54,6 +56,7 @@ def load(
         bandits=bandits,
         saving=saving.measured(comparison) if comparison else _estimated_total(bandits),
         comparison=comparison,
+        shares=read_shares(stored[numbers[-1]]),
     )
 
 

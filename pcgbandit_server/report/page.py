@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 
 from pcgbandit_server.errors import UserError
 
-from . import charts, wording
+from . import charts, findings, overlays, speedup, wording
 from .results import Results
 from .suite import Suite
 
@@ -36,6 +36,9 @@ def write_page(results: Results, path: str | os.PathLike[str], refresh: bool = F
         plots=charts.BanditCharts(results),
         charted=CHARTED_BANDITS,
         refresh=refresh,
+        findings=findings,
+        overlays=overlays,
+        speedup=speedup,
     )
 
 

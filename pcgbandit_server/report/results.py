@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .comparison import Comparison
+from .shares import Shares
+
 DEFAULT_REGIONS = ("", "region0")
 LIKELY = 0.005  # the probability from which an arm is worth showing
 SCIPY_APPLICATION = "BanditSolver"  # Any other is an OpenFOAM solver.
@@ -144,15 +147,6 @@ class RunSummary:
     """From the loading of the library to the last solve, or to the end. None in format 1."""
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """What `pcgbandit compare` measured: solve seconds by contender, per step and per field."""
-
-    case: str
-    steps: dict[str, list[float]]
-    fields: dict[tuple[str, str], tuple[float, float]]
-
-
 @dataclass(frozen=True, eq=False)
 class Results:
     case: Path
@@ -163,6 +157,8 @@ class Results:
     """The costliest first."""
     saving: Saving | None
     comparison: Comparison | None
+    shares: Shares | None = None
+    """Where the time of the last run went."""
 
     @property
     def solves(self) -> int:

@@ -1,21 +1,14 @@
 """The time saved against the user's own solver: measured by `compare`, or else estimated."""
 
-import json
 import math
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from pcgbandit_server.errors import UserError
-from pcgbandit_server.store.files import check_format, damaged
 from pcgbandit_server.store.records import FIRST_SETUP, Status
-from pcgbandit_server.store.runs import store_folder
 
-from .results import ArmSummary, Comparison, SampledSolves, Saving, StreamSummary
+from .comparison import OURS, OWN, Comparison
+from .results import ArmSummary, SampledSolves, Saving, StreamSummary
 
-OWN, OURS = "own", "PCGBandit"
-COMPARISON_FILE = "comparison.json"
 # Trials that together got less far than this share of one solve say too little about a whole one.
 _LEAST_PROGRESS = 0.05
 MODEL = "the learner's model of your own solver"
@@ -113,31 +106,3 @@ def measured(comparison: Comparison, fields: set[tuple[str, str]] | None = None)
         return None
     steps = len(comparison.steps[OURS])
     return Saving(own, ours, True, f"pcgbandit compare over {steps:,} step{'s' * (steps != 1)}")
-
-
-def read_comparison(case: Path) -> Comparison | None:
-    path = store_folder(case) / COMPARISON_FILE
-    if not path.exists():
-        return None
-    try:
-        stored = json.loads(path.read_bytes())
-        check_format(stored["format"], path)
-        steps = {
-            name: [_seconds(value) for value in stored["steps"][name]]
-            for name in [OWN, OURS, *stored["steps"]]
-        }
-        fields = {
-            (item["region"], item["field"]): (_seconds(item[OWN]), _seconds(item[OURS]))
-            for item in stored.get("fields", [])
-        }
-        return Comparison(str(stored.get("case") or case.resolve().name), steps, fields)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise damaged(path, f"it is not what `pcgbandit compare` writes ({error!r})") from error
-
-
-def _seconds(value: Any) -> float:
-    if not 0 <= value < math.inf:
-        raise ValueError(f"{value} is no duration")
-    return float(value)

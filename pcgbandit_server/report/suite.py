@@ -10,7 +10,7 @@ import numpy as np
 
 from pcgbandit_server.errors import UserError
 
-from .saving import COMPARISON_FILE, OURS, read_comparison
+from .comparison import COMPARISON_FILE, OURS, read_comparison
 
 Series = Sequence[float] | np.ndarray
 Timings = Mapping[str, Mapping[str, Series]]
@@ -107,7 +107,11 @@ def read_timings(folders: Iterable[Path]) -> Timings:
     timings: dict[str, dict[str, list[float]]] = {}
     seen = set()
     for folder in folders:
-        cases = [case for pattern in ["*/", "*/*/"] for case in sorted(folder.glob(pattern))]
+        cases = [
+            case
+            for pattern in ["*/", "*/*/", "*/*/*/", "*/*/*/*/"]
+            for case in sorted(folder.glob(pattern))
+        ]
         found = [(case, read) for case in [folder, *cases] if (read := read_comparison(case))]
         if not found:
             raise UserError(

@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from . import wording
+from . import findings, findings_terminal, wording
 from .loading import NoResults, load
 from .results import ArmSummary, Bandit, Results
 from .saving import OWN
@@ -24,6 +24,7 @@ _WATCH_SHARE = 0.05  # of one core, so that watching does not slow the job
 
 def print_table(results: Results, console: Console | None = None, all_arms: bool = False) -> None:
     console = console or Console()
+    findings_terminal.print_failure(results.comparison, console)
     console.print(_heading(results))
     for bandit in results.bandits:
         shown = bandit.arms if all_arms else bandit.used_arms[:_SHOWN_ARMS]
@@ -39,8 +40,9 @@ def print_table(results: Results, console: Console | None = None, all_arms: bool
             console.print("To pin it, add:")
             for line in bandit.pin.splitlines():
                 console.print(_text(f"    {line}", "cyan"), soft_wrap=True)
-    if results.bandits and results.openfoam:
+    if results.bandits and results.openfoam and findings.shows_saving(results):
         console.print(Group("", _text(wording.saved(results.saving, results.bandits), "bold")))
+    findings_terminal.print_findings(results, console)
 
 
 def watch(

@@ -84,13 +84,9 @@ def test_run_on_two_ranks_reconstructs(pcgbandit, tmp_path):
     assert len(list(case.glob("0.*/topAir/p_rgh"))) == 1
 
 
-def test_run_follows_a_whole_allrun_from_windows(pcgbandit, cavity, tmp_path, allrun):
+def test_run_follows_a_whole_allrun_in_an_awkward_folder(pcgbandit, cavity, tmp_path, allrun):
     set_entries(cavity / "system/decomposeParDict", TWO_PARTS)
     allrun(cavity, "runApplication blockMesh", *PARALLEL, "touch finished")
-    (cavity / "Allrun").write_bytes(
-        b"\xef\xbb\xbf" + (cavity / "Allrun").read_bytes().replace(b"\n", b"\r\n")
-    )
-    (cavity / "constant/AllParts.stl").write_bytes(b"\0\r\n")
     (cavity / "Allrun").chmod(0o644)
     case = cavity.rename(tmp_path / "ma cavité")
     before = snapshot(case)
@@ -98,7 +94,6 @@ def test_run_follows_a_whole_allrun_from_windows(pcgbandit, cavity, tmp_path, al
     output = tmp_path / "runs/ma cavité"
     assert snapshot(case) == before
     assert (output / "finished").exists()
-    assert (output / "constant/AllParts.stl").read_bytes() == b"\0\r\n"
     assert "nCells: 1600" in (output / "log.blockMesh").read_text()
     assert report.load(output).runs[0].end_time == pytest.approx(0.02)
 
@@ -118,10 +113,12 @@ def test_compare_measures_both_and_leaves_the_original(pcgbandit, cavity, tmp_pa
     assert ("DICPCG:  Solving for p" in (own / "log.icoFoam").read_text()) or switched == "by hand"
     stored = json.loads((ours / "postProcessing/PCGBandit/comparison.json").read_text())
     assert [len(steps) for steps in stored["steps"].values()] == [27, 27]
+    assert "The answer is the same" in done.stdout and "no solver can gain" in done.stdout
     assert stored["missed"] == {"own": 0, "PCGBandit": 0}
     assert all(sum(stored["steps"][side]) < stored["runSeconds"][side] for side in stored["steps"])
     assert {each["field"] for each in stored["differences"] if each["relative"] < 1e-3} == {*"Up"}
     assert report.load(ours).saving.measured
+    assert "GAMG:  Solving for p" in (tmp_path / "é b/second/log.icoFoam").read_text()
 
 
 def test_compare_takes_a_finite_area_field(pcgbandit):

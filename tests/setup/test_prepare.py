@@ -18,6 +18,7 @@ from pcgbandit_server.foam.running.case import Case
 from pcgbandit_server.foam.running.process import execute
 from pcgbandit_server.foam.running.recipes import bundled_recipes, find_recipe
 from pcgbandit_server.foam.running.resolution import scale_blocks
+from pcgbandit_server.foam.running.parallel import decompose
 from pcgbandit_server.foam.solve import solve
 
 SOLVER = "runApplication $(getApplication)"
@@ -132,13 +133,16 @@ def test_a_finer_mesh_keeps_its_courant_number_and_follows_macros(stock, cavity,
 @pytest.mark.parametrize("end", [0.035, 0.1, 0.135])
 def test_the_fields_are_written_at_the_end_time(stock, cavity, tmp_path, end):
     case = prepare(stock, cavity, tmp_path / "out", end_time=end, enabled=False)
-    assert solved_times(solve(stock, case))[-1] == end == float(fields.last_time(case))
+    assert solved_times(solve(stock, case))[-1] == end == float(Case(case).times[-1].name)
 
 
 def test_a_parallel_allrun_is_prepared_for_other_ranks(stock, cavity, tmp_path, allrun):
     (cavity / "0").rename(cavity / "0.orig")
     steps = ["runApplication blockMesh", "runApplication decomposePar", "runParallel checkMesh"]
     allrun(cavity, *steps, "restore0Dir -processor", "runParallel $(getApplication)", "touch late")
+    set_entries(cavity / "system/decomposeParDict", {"numberOfSubdomains": "2", "method": "scotch"})
+    for field in (cavity / "0.orig").iterdir():
+        set_entries(field, {'boundaryField/"proc.*"': "{ type processor; }"})
     case = prepare(stock, cavity, tmp_path / "out", steps=2, ranks=3, enabled=False)
     assert len(Case(case).processors) == 3
     assert not (case / "late").exists()
@@ -212,5 +216,15 @@ def test_fields_read_alike_in_every_format(stock, cavity, tmp_path):
     same = fields.differences(tmp_path / "binary", tmp_path / "zipped")
     assert [each.field for each in same] == ["U", "p"]
     assert all(0 < each.relative < 1e-10 for each in same)
+    for name, entries in forms.items():
+        case = prepare(stock, cavity, tmp_path / f"{name}2", steps=2, enabled=False)
+        handler = {} if name == "other" else {"OptimisationSwitches/fileHandler": "collated"}
+        Case(case).set_controls({**entries, "deltaT": "0.005", **handler})
+        decompose(stock, case, 2)
+        solve(stock, case)
+    for name in ("binary2", "zipped2"):
+        assert Case(tmp_path / name).collated
+        same = fields.differences(tmp_path / name, tmp_path / "other2")
+        assert [(each.field, each.relative < 1e-10) for each in same] == [("U", True), ("p", True)]
     changed = fields.differences(tmp_path / "binary", tmp_path / "other")
     assert all(each.relative > 1e-3 for each in changed)

@@ -1,138 +1,161 @@
-"""`pcgbandit compare`: one mesh, solved with the case's own solver and then with ours."""
+"""`pcgbandit compare`: one case, solved with its own solvers, ours and other stock ones."""
 
-import json
-import math
+import resource
 import shutil
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam.audit import AuditedSolve, read_audit
-from pcgbandit_server.foam.comparing import fields
-from pcgbandit_server.foam.editing import add_library, disable, enable, set_entries
-from pcgbandit_server.foam.editing.plan import Plan
+from pcgbandit_server.foam.audit import read_audit
+from pcgbandit_server.foam.comparing import agreement
+from pcgbandit_server.foam.comparing.pairing import TimedRun
+from pcgbandit_server.foam.comparing.summary import Solved, summarise
+from pcgbandit_server.foam.editing import add_library, disable, enable
 from pcgbandit_server.foam.install.installation import Installation
+from pcgbandit_server.foam.prepare import Prepared, prepare_in
 from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.logs import tail
+from pcgbandit_server.foam.running.options import Options
 from pcgbandit_server.foam.running.progress import Progress
 from pcgbandit_server.foam.running.recipes import Recipe
-from pcgbandit_server.foam.running.run import Options, claimed, prepare_stock
-from pcgbandit_server.foam.solve import solve
-from pcgbandit_server.report.saving import COMPARISON_FILE, OURS, OWN
+from pcgbandit_server.foam.running.run import claimed
+from pcgbandit_server.foam.running.workspace import make_workspace
+from pcgbandit_server.foam.solve import solve, solver_variables
+from pcgbandit_server.report.comparison import (
+    OURS,
+    OWN,
+    SECOND,
+    Comparison,
+    write_comparison,
+)
 from pcgbandit_server.store.runs import store_folder
 
-FORMAT = 1
-WRITE_PRECISION = 10
+# The second stock solver may suit the case badly. It gets this many times the own solver's time,
+# and some seconds more for a short run.
+SECOND_PATIENCE, SECOND_GRACE = 10, 20
+
+
+class Compared(NamedTuple):
+    comparison: Comparison
+    ours: Solved
 
 
 @dataclass(frozen=True)
-class Side:
-    """One of the two runs. `solves` are those of the switched fields."""
+class _Runner:
+    foam: Installation
+    steps: int | None
+    progress: Progress
 
-    case: Path
-    label: str
-    solves: list[AuditedSolve]
-    run_seconds: float
-
-    @property
-    def solve_seconds(self) -> float:
-        return math.fsum(each.seconds for each in self.solves)
-
-    @property
-    def missed(self) -> int:
-        return sum(each.missed for each in self.solves)
-
-    @property
-    def step_seconds(self) -> list[float]:
-        steps: dict[int, float] = defaultdict(float)
-        for each in self.solves:
-            steps[each.step] += each.seconds
-        return list(steps.values())
-
-    def field_seconds(self, region: str, field: str) -> float:
-        return sum(s.seconds for s in self.solves if (s.region, s.field) == (region, field))
-
-
-@dataclass(frozen=True)
-class Compared:
-    own: Side
-    ours: Side
-    differences: list[fields.Difference]
+    def run(self, copy: Prepared, title: str, limit: float | None = None, **more: str) -> Solved:
+        case = copy.case
+        shutil.rmtree(store_folder(case.path), ignore_errors=True)  # The meshing may have solved.
+        variables = solver_variables(self.foam, copy.variables, self.steps)
+        start_step, before, cpu = case.start_step, case.times, _children_cpu()
+        outcome = solve(
+            self.foam,
+            case.path,
+            {**variables, "PCGBANDIT_AUDIT": "all", **more},
+            command=copy.command,
+            limit=limit,
+            check=False,
+            progress=self.progress,
+            title=f"Solving with {title}",
+        )
+        cpu = _children_cpu() - cpu
+        timed = TimedRun(read_audit(case.path), start_step, case.ranks, outcome.seconds, cpu)
+        return Solved(case, outcome, timed, case.times[-1:] != before[-1:])
 
 
 def compare(
     foam: Installation, recipe: Recipe, output: Path, options: Options, progress: Progress
 ) -> Compared:
-    """Run the copies `output/own` and `output/PCGBandit`, and store the timings with the second."""
+    """Run the copies `own`, `PCGBandit` and `second` in `output`. Ours keeps the result."""
     with claimed(output, recipe):
-        own = prepare_stock(foam, recipe, output / OWN, options, progress)
-        _write_final_fields(own)
-        shutil.copytree(output / OWN, output / OURS, symlinks=True)
-        ours = output / OURS / own.relative_to(output / OWN)
-        plan = enable(ours, options.fields)
-        solvers = _restore_own_solver(own, options)
-        label = "own solver" if OURS in solvers else ", ".join(solvers)
-        sides = (
-            _time(foam, own, label, solvers, plan, progress),
-            _time(foam, ours, OURS, [OURS], plan, progress),
-        )
-    result = Compared(*sides, fields.differences(own, ours))
-    _store(recipe.name, result)
-    return result
+        workspace = make_workspace(foam, recipe, output / OWN, options)
+        own = prepare_in(foam, recipe, workspace, options, progress)
+        _write_final_fields(own.case)
+        ours = own.clone(output / OURS)
+        enable(ours.case.path, options.fields)
+        _restore_own_solver(own.case.path, options)
+        second = ours.clone(output / SECOND) if options.second_solver else None
+        runner = _Runner(foam, options.steps, progress)
+        rounds = _race(runner, own, ours, options.repeats or 1, output / "repeat")
+    last, notes = rounds[-1], workspace.notes
+    if second and last[OURS].outcome.ok:
+        limit = SECOND_PATIENCE * last[OWN].outcome.seconds + SECOND_GRACE
+        solved = runner.run(second, "a second stock solver", limit, PCGBANDIT_SECOND_SOLVER="1")
+        if solved.outcome.ok:
+            last[SECOND] = solved
+        else:
+            how = "was too slow" if solved.outcome.timed_out else "failed"
+            notes.append(f"The second stock solver {how}: see {solved.outcome.log}")
+    if (ranks := own.case.ranks) > 1:
+        notes.append(f"Each copy ran on {ranks} ranks.")
+    comparison = summarise(recipe.name, rounds, notes)
+    write_comparison(last[OURS].case.path, comparison)
+    return Compared(comparison, last[OURS])
 
 
-def _write_final_fields(case: Path) -> None:
-    if Case(case).end_time and (end := Case(case).number("endTime")):
-        Case(case).end_at(end)
-    if (Case(case).number("writePrecision") or 0) < WRITE_PRECISION:
-        set_entries(case / "system/controlDict", {"writePrecision": str(WRITE_PRECISION)})
+def _write_final_fields(case: Case) -> None:
+    if end := case.end_time:
+        case.end_at(end)
+    if (case.number("writePrecision") or 0) < agreement.WRITE_PRECISION:
+        case.set_controls({"writePrecision": str(agreement.WRITE_PRECISION)})
 
 
-def _restore_own_solver(case: Path, options: Options) -> list[str]:
-    """Undo any switch that the user has made, and name the solvers that are then in its place."""
+def _restore_own_solver(case: Path, options: Options) -> None:
     disable(case)
-    if OURS in (formers := _formers(case, options)):  # Switched by hand: the plugin infers it.
+    plan = enable(case, options.fields, dry_run=True)
+    if any(
+        entry.former == OURS for entry in plan.entries
+    ):  # By hand: the plugin infers the solver.
         enable(case, options.fields, {"arm": OWN})
-        return [OURS]
-    add_library(case)  # For the audit.
-    return formers
+    else:
+        add_library(case)  # For the audit
 
 
-def _formers(case: Path, options: Options) -> list[str]:
-    return sorted({entry.former for entry in enable(case, options.fields, dry_run=True).entries})
+def _race(
+    runner: _Runner, own: Prepared, ours: Prepared, repeats: int, scratch: Path
+) -> list[dict[str, Solved]]:
+    """The sides take turns, so that a change in the machine's load reaches both.
+
+    All rounds but the last run in a scratch copy, so that each starts with nothing learned.
+    """
+    rounds = []
+    for left in reversed(range(repeats)):
+        solved = {}
+        for side, copy, title in ((OWN, own, "your own solver"), (OURS, ours, OURS)):
+            folder = scratch / side
+            solved[side] = runner.run(copy.clone(folder) if left else copy, title)
+            _require_solves(side, solved[side])
+        rounds.append(solved)
+        if not solved[OURS].outcome.ok:
+            break
+        shutil.rmtree(scratch, ignore_errors=True)
+    return rounds
 
 
-def _time(
-    foam: Installation, case: Path, label: str, solvers: list[str], plan: Plan, progress: Progress
-) -> Side:
-    shutil.rmtree(store_folder(case), ignore_errors=True)  # A step of the meshing may have solved.
-    audited = {"PCGBANDIT_AUDIT": ",".join(solvers)}
-    outcome = solve(foam, case, audited, progress=progress, title=f"Solving with {label}")
-    audit = read_audit(case)
-    switched = {key for key in {(s.region, s.field) for s in audit} if plan.selects(*key)}
-    solves = [each for each in audit if (each.region, each.field) in switched]
-    if not solves:
+def _require_solves(side: str, solved: Solved) -> None:
+    outcome, audit = solved.outcome, solved.timed.audit
+    if side == OWN and not outcome.ok:
+        raise UserError(
+            "The copy with your own solver diverged or failed, so there is nothing to compare. "
+            f"{outcome.name} failed. {tail(outcome.log)}"
+        )
+    if not audit or (side == OURS and not any(each.solver == OURS for each in audit)):
+        outcome.check()
+        solves = ", ".join(sorted({each.field for each in audit}))
         raise UserError(
             f"{outcome.name} solved none of the switched fields, so there is nothing to compare. "
-            f"See {outcome.log}, and give a later --end-time or other --fields."
+            + (
+                f"Choose with --fields among {solves}."
+                if audit
+                else f"It called no iterative linear solver at all: see {outcome.log}"
+            )
         )
-    return Side(case, label, solves, outcome.seconds - sum(each.checking for each in audit))
 
 
-def _store(name: str, result: Compared) -> None:
-    sides = {OWN: result.own, OURS: result.ours}
-    solved = sorted({(each.region, each.field) for each in result.ours.solves})
-    content = {
-        "format": FORMAT,
-        "case": name,
-        "steps": {key: side.step_seconds for key, side in sides.items()},
-        "fields": [
-            {"region": region, "field": field}
-            | {key: side.field_seconds(region, field) for key, side in sides.items()}
-            for region, field in solved
-        ],
-        "runSeconds": {key: side.run_seconds for key, side in sides.items()},
-        "missed": {key: side.missed for key, side in sides.items()},
-        "differences": [difference._asdict() for difference in result.differences],
-    }
-    (store_folder(result.ours.case) / COMPARISON_FILE).write_text(json.dumps(content) + "\n")
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

@@ -108,11 +108,6 @@ class Case:
         return any(any(self.parts[0].glob(pattern)) for pattern in patterns)
 
     @property
-    def all_regions(self) -> list[str]:
-        """The option that makes a utility visit every region, if there are several."""
-        return ["-allRegions"] if any(self.path.glob("constant/regionProperties*")) else []
-
-    @property
     def start_time(self) -> float:
         present = [float(path.name) for path in self.times]
         rules = {"latestTime": present[-1:], "firstTime": present[:1]}

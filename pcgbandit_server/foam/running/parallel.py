@@ -1,37 +1,105 @@
-"""Decomposes a case, and starts its solver on several ranks."""
+"""Decomposes and reconstructs a case, and starts its solver on several ranks."""
 
+import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from pcgbandit_server.foam.editing import read_dictionary, set_entries
 from pcgbandit_server.foam.install.installation import Installation
-from pcgbandit_server.foam.running.case import NUMBER, Case
-from pcgbandit_server.foam.running.process import Outcome, execute
+from pcgbandit_server.foam.running.case import PROCESSOR, Case
+from pcgbandit_server.foam.running.process import execute
 
 HEADER = "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"
 SCHEDULERS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE", "HYDRA_HOST_FILE")
 ONE_MACHINE = {"UCX_TLS": "self,sm", "HYDRA_LAUNCHER": "fork", "HYDRA_IFACE": "lo"}
 
 
-def decompose(foam: Installation, case: Path, ranks: int, limit: float | None = None) -> None:
+def decompose(
+    foam: Installation,
+    case: Path,
+    ranks: int,
+    limit: float | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> None:
     """Keep the case's constraints, and its method too if that is set up for `ranks` parts."""
     top = case / "system/decomposeParDict"
     regions = [file.with_name(top.name) for file in case.glob("system/*/fvSchemes")]
     for file in (top, *regions):
-        if not file.exists():
+        if not any(file.parent.glob(f"{file.name}.gz")) and not file.exists():
             file.write_text(HEADER)
         if read_dictionary(file).text("numberOfSubdomains") != str(ranks):
             entries = {"numberOfSubdomains": str(ranks), "method": "scotch"}
             set_entries(file, {**entries, "regions": None, "distributed": None})
-    command = ["decomposePar", *Case(case).all_regions]
     # With several threads, Scotch cuts the same mesh differently from one run to the next.
-    execute(command, case, {"SCOTCH_PTHREAD_NUMBER": "1"} | foam.environment, limit=limit).check()
+    environment = {"SCOTCH_PTHREAD_NUMBER": "1", **foam.environment, **(variables or {})}
+    _for_each_region(["decomposePar"], Case(case), environment, limit)
 
 
-def reconstruct(foam: Installation, case: Path) -> Outcome:
-    if any(NUMBER.fullmatch(file.parts[-3]) for file in case.glob("p*0/*/polyMesh/faces*")):
-        execute(["reconstructParMesh", *Case(case).all_regions], case, foam.environment)
-    return execute(["reconstructPar", *Case(case).all_regions], case, foam.environment)
+def reconstruct(
+    foam: Installation,
+    case: Case,
+    times: list[str],
+    limit: float | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> None:
+    """The fields at the `times` that these options choose, and any mesh made in parallel."""
+    environment, part = {**foam.environment, **(variables or {})}, case.parts[0]
+    meshes = {
+        file.parent for file in (*part.glob("*/polyMesh/faces*"), *part.glob("*/*/polyMesh/faces*"))
+    }
+    made = {mesh.relative_to(part).parts[0] for mesh in meshes if not _is_decomposed(mesh, case)}
+    for instance in sorted(made, key=lambda name: -1 if name == "constant" else float(name)):
+        chosen = ["-constant", "-time", "none"] if instance == "constant" else ["-time", instance]
+        command = ["reconstructParMesh", *chosen, *file_handler(case)]
+        _for_each_region(command, case, environment, limit)
+    _for_each_region(["reconstructPar", *times, *file_handler(case)], case, environment, limit)
+
+
+def _is_decomposed(mesh: Path, case: Case) -> bool:
+    """Whether it is just a part of the serial mesh. decomposePar writes the addressing last."""
+    serial = case.path / mesh.relative_to(case.parts[0])
+    written, addressed = (
+        [
+            file.stat().st_mtime_ns
+            for name in names
+            for file in mesh.glob(f"{name}*")
+            if file.is_file()
+        ]
+        for names in (("points", "faces", "owner"), ("cellProcAddressing",))
+    )
+    return any(serial.glob("faces*")) and bool(addressed) and max(written) <= max(addressed)
+
+
+def remove_decomposition(case: Case) -> None:
+    for path in case.path.iterdir():
+        if PROCESSOR.fullmatch(path.name):
+            path.unlink() if path.is_symlink() else shutil.rmtree(path)
+
+
+def _for_each_region(
+    command: list[str], case: Case, environment: Mapping[str, str], limit: float | None
+) -> None:
+    choices = [["-allRegions"]]
+    if not any(case.path.glob("constant/regionProperties*")):
+        meshes = {
+            mesh.parent.name
+            for part in (case.path, case.parts[0])
+            for mesh in part.glob("constant/*/polyMesh")
+        }
+        named = sorted(name for name in meshes if (case.path / "system" / name).is_dir())
+        choices = [[], *(["-region", name] for name in named)]
+    for choice in choices:
+        name = ".".join([command[0], *choice[1:]])
+        execute([*command, *choice], case.path, environment, name=name, limit=limit).check()
+
+
+def file_handler(case: Case) -> list[str]:
+    """The options with which a program finds a collated case, however that was asked for."""
+    matches = [PROCESSOR.fullmatch(path.name) for path in case.processors]
+    writers = [match["first"] for match in matches if match and match["first"]]
+    ranges = ["-ioRanks", f"({' '.join(writers)})"] if writers else []
+    return ["-fileHandler", "collated", *ranges] if case.collated else []
 
 
 def mpirun(environment: Mapping[str, str], ranks: int) -> list[str]:
@@ -39,12 +107,12 @@ def mpirun(environment: Mapping[str, str], ranks: int) -> list[str]:
     return ["mpirun", *oversubscribe, "-n", str(ranks)]
 
 
-def mpi_environment(foam: Installation) -> dict[str, str]:
-    """`foam.environment`, for ranks that all run on this machine.
+def local_cores() -> int | None:
+    """The cores that ranks may use. None in a batch job, where the scheduler places them."""
+    return None if any(name in os.environ for name in SCHEDULERS) else len(os.sched_getaffinity(0))
 
-    In a batch job the scheduler places the ranks, and nothing is changed.
-    """
-    environment = foam.environment
-    if not foam.openfoam.from_conda or any(name in environment for name in SCHEDULERS):
-        return environment
-    return ONE_MACHINE | environment
+
+def mpi_environment(foam: Installation) -> dict[str, str]:
+    """`foam.environment`, in which conda-forge's MPICH stays off the network outside a job."""
+    local = foam.openfoam.from_conda and local_cores()
+    return (ONE_MACHINE if local else {}) | foam.environment

@@ -53,15 +53,18 @@ def execute(
     environment: Mapping[str, str],
     *,
     name: str | None = None,
+    log: Path | None = None,
     limit: float | None = None,
     tick: Callable[[], None] | None = None,
+    abrupt: tuple[type[Exception], ...] = (),
 ) -> Outcome:
     """Run `command` in `folder`, into `log.NAME`, calling `tick` a few times a second.
 
     Whatever it started is stopped after `limit` seconds, on an exception and at its own end.
+    After one of the `abrupt` exceptions it is killed, so that a script's traps do not run.
     """
     name = name or Path(command[0]).name
-    log = folder / f"log.{name}"
+    log = log or folder / f"log.{name}"
     removed = [f"-u{key}" for key in os.environ if key not in environment]
     changed = [f"{key}={new}" for key, new in environment.items() if os.environ.get(key) != new]
     words = shlex.join(["setsid", "sh", "-c", GUARD, "sh", "env", *removed, *changed, *command])
@@ -73,6 +76,9 @@ def execute(
             threading.Thread(target=runner.follow, daemon=True).start()
             finished = _wait(runner, start + (limit or math.inf), tick)
             seconds = time.perf_counter() - start
+        except abrupt:
+            runner.signal_group(signal.SIGKILL)
+            raise
         finally:
             runner.signal_group(signal.SIGTERM) if finished else runner.stop()
     return Outcome(name, log, runner.run.run.wait(), seconds, timed_out=not finished)

@@ -39,8 +39,8 @@ class ProgressBar(Progress):
     def follow(self, title: str, folder: Path, solving: bool = False) -> Iterator[Tick | None]:
         solver, start, end = None, 0.0, None
         if solving and Case(folder).exists:
-            solver, start = Case(folder).application, Case(folder).start_time
-            end = Case(folder).number("endTime") if Case(folder).end_time else None
+            case = Case(folder)
+            solver, start, end = case.control("application"), case.start_time, case.end_time
         bar = rich.progress.Progress(
             rich.progress.TextColumn("{task.description:<24}", markup=False),
             rich.progress.BarColumn(),

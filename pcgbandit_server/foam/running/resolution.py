@@ -1,22 +1,23 @@
 """Scales the cell counts of a blockMeshDict, for every block or not at all.
 
-A case's scripts may write the dictionary just before they use it, so this module stands in for
-blockMesh itself: `python -m` it with the factor, the real blockMesh and blockMesh's arguments.
+A case's script may write the dictionary just before it uses it, so this is done at the gate.
 """
 
-import argparse
+import gzip
 import math
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 from pcgbandit_server.errors import UserError
+from pcgbandit_server.foam.running.gate import VARIABLE, Program, without_option
 
 Counts = tuple[int, ...]
 
 MAX_CELLS = 2**31 - 1
+SCALED = "system/blockMeshDict.scaled"
+HEADER = "FoamFile { version 2.0; format ascii; class dictionary; object blockMeshDict; }"
 _BLOCK = re.compile(r"(\bhex\s*\([^()]*\)[^()]*)\(\s*(\d+)\s+(\d+)\s+(\d+)\s*\)")
 
 
@@ -56,39 +57,58 @@ def _thin_axes(counts: list[Counts]) -> list[set[int]]:
     return ones
 
 
-def block_mesh(factor: float, real: str, arguments: list[str]) -> int:
-    """Run blockMesh on a scaled copy of its dictionary, and check the number of cells."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for option in ("-case", "-region", "-dict"):
-        parser.add_argument(option, default="")
-    given, rest = parser.parse_known_args(arguments)
-    case = Path(given.case)
-    places = (f"system/{given.region}", f"constant/{given.region}/polyMesh")
+class Scaler:
+    """Gives each blockMesh a scaled copy of its dictionary, and checks the number of cells."""
+
+    def __init__(self, factor: float) -> None:
+        self.factor = factor
+        self._cells = 0
+
+    def begin(self, program: Program) -> list[str] | None:
+        if self.factor == 1 or program.option("-dict") == SCALED:
+            return None
+        original, scaled = _dictionary(program), program.case.path / SCALED
+        query = ["foamDictionary", "-precision", "17", "-entry", "blocks", "-value"]
+        listed = subprocess.run(
+            [*query, os.path.relpath(original, program.folder)],
+            cwd=program.folder,
+            env={key: value for key, value in program.environment.items() if key != VARIABLE},
+            capture_output=True,
+            errors="replace",
+        )
+        if listed.returncode:
+            raise refuse(f"foamDictionary cannot read {original}: {listed.stderr.strip()}")
+        blocks, self._cells = scale_blocks(listed.stdout[listed.stdout.find("(") :], self.factor)
+        include = f'#include "{os.path.relpath(original, scaled.parent)}"'
+        scaled.write_text(f"{HEADER}\n{include}\nblocks {' '.join(blocks.split())};\n")
+        return [program.executable, *without_option(program.arguments, "-dict"), "-dict", SCALED]
+
+    def end(self, program: Program) -> None:
+        if program.option("-dict") != SCALED:
+            return
+        case = program.case.path
+        for owner in (case / "constant" / program.option("-region")).glob("polyMesh/owner*"):
+            with (gzip.open if owner.suffix == ".gz" else open)(owner, "rb") as stream:
+                right = re.search(rb"nCells: *%d\b" % self._cells, stream.read(4096))
+            # An older mesh is left if blockMesh failed, which its log tells better.
+            if not right and owner.stat().st_mtime_ns >= (case / SCALED).stat().st_mtime_ns:
+                raise refuse(f"blockMesh did not make the {self._cells} cells that were asked for")
+
+    def require_used(self) -> None:
+        if self.factor != 1 and not self._cells:
+            raise refuse("the case's script never ran blockMesh")
+
+
+def _dictionary(program: Program) -> Path:
+    case, region, given = program.case.path, program.option("-region"), program.option("-dict")
+    places = (f"system/{region}", f"constant/{region}/polyMesh")
     candidates = [case / place / "blockMeshDict" for place in places]
-    if given.dict:
-        candidates = [Path(given.dict), case / given.dict, Path(given.dict, "blockMeshDict")]
-    original = next((file for file in candidates if file.is_file()), None)
-    if original is None:
-        raise refuse(f"there is no {candidates[0]}")
-    query = ["foamDictionary", "-precision", "17", "-entry", "blocks", "-value", str(original)]
-    listed = subprocess.run(query, stdout=subprocess.PIPE, errors="replace")
-    if listed.returncode:
-        return listed.returncode
-    blocks, cells = scale_blocks(listed.stdout[listed.stdout.find("(") :], factor)
-    scaled = original.with_name(original.name + ".scaled")
-    scaled.write_bytes(original.read_bytes() + f"\nblocks {' '.join(blocks.split())};\n".encode())
-    for option, value in (("-case", given.case), ("-region", given.region)):
-        rest += [option, value] if value else []
-    command = [real, *rest, "-dict", os.path.relpath(scaled, case)]
-    meshed = subprocess.run(command, stdout=subprocess.PIPE, errors="replace")
-    print(meshed.stdout, end="")
-    if not meshed.returncode and not re.search(rf"nCells: {cells}\b", meshed.stdout):
-        raise refuse(f"blockMesh did not make the {cells} cells that were asked for")
-    return meshed.returncode
-
-
-if __name__ == "__main__":
-    try:
-        sys.exit(block_mesh(float(sys.argv[1]), sys.argv[2], sys.argv[3:]))
-    except UserError as error:
-        sys.exit(str(error))
+    if given:
+        candidates = [
+            program.folder / given,
+            case / given,
+            program.folder / given / "blockMeshDict",
+        ]
+    if original := next((file for file in candidates if file.is_file()), None):
+        return original
+    raise refuse(f"there is no {candidates[0]}")

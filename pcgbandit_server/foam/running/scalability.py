@@ -8,7 +8,7 @@ from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running.case import Case
 from pcgbandit_server.foam.running.process import execute
 from pcgbandit_server.foam.running.resolution import refuse
-from pcgbandit_server.foam.running.scripts import script_text
+from pcgbandit_server.foam.running.scripts import text_of
 
 _OTHER_MESHERS = re.compile(
     r"^[^#\n]*\b(?!chemkin)(\w+ToFoam|(extrude|foamy|PDRblock|cartesian)\w*Mesh)\b",
@@ -20,9 +20,9 @@ _BY_CELL = re.compile(rb"\bnonuniform\s+List<\w+>\s*[1-9]")
 _LATER_STEPS = ("snappyHexMesh", "extrudeMesh", "topoSet", "createPatch", "createBaffles")
 
 
-def require_scalable(foam: Installation, copy: Path) -> None:
-    scripted = (copy / "Allrun").exists()
-    script = script_text(copy)
+def require_scalable(foam: Installation, copy: Path, runs: Path | None) -> None:
+    """`runs` is the script that will make the mesh, if there is one."""
+    scripted, script = bool(runs), text_of(runs) if runs else ""
     if not (_BLOCK_MESH.search(script) if scripted else any(copy.glob("*/**/blockMeshDict"))):
         raise refuse("the case does not make its mesh with blockMesh")
     if other := _OTHER_MESHERS.search(script):
