@@ -11,12 +11,14 @@ import argparse
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,29 +26,37 @@ from typing import Any
 from benchmarks.tutorial_sweep.candidates import guess_cells
 from pcgbandit_server.foam.install.installation import Installation, ensure_installed
 from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.logs import end_of
+from pcgbandit_server.foam.running.parallel import mpi_environment
 from pcgbandit_server.report.comparison import COMPARISON_FILE
-from tests.support.yielding import preload
+from tests.support.yielding import yielding
 
 STEPS, SCRIPT_SECONDS = 5, 20
 WORKS, FAILED = "works", "failed"
+BROKEN = "its own Allrun fails here too"
 SLOW_SCRIPT, SLOW_SOLVER = "does not reach its solver in time", "cut off while solving"
 # Refusals that name a cause in the case itself
 CAUSES = {
     "nothing to switch": r"Nothing was written\. (Choose with|No fvSolution)|no iterative linear",
+    "needs --fields": r"solved none of the switched fields",
     "starts no solver": r"ended without starting",
     "several coupled solvers": r"couples several solvers",
 }
 
 
 def tutorials(foam: Installation) -> list[str]:
-    """Less the scripts that only run whole families of other tutorials."""
+    """Less the scripts that only run whole families of other tutorials, and templates."""
     folders = [
         script.parent
         for script in foam.tutorials.rglob("Allrun")
-        if Case.all_in(script.parent) and "foamRunTutorials" not in script.read_text()
+        if Case.all_in(script.parent)
+        and "foamRunTutorials" not in script.read_text()
+        and "setups.orig" not in script.parts
     ]
     # Each step of an optimisation is a whole steady solution or two.
-    folders.sort(key=lambda path: (any(path.glob("system/optimisationDict")), guess_cells(path), path))
+    folders.sort(
+        key=lambda path: (any(path.glob("system/optimisationDict")), guess_cells(path), path)
+    )
     return [str(folder.relative_to(foam.tutorials)) for folder in folders]
 
 
@@ -64,35 +74,70 @@ def cpu_seconds(root: int) -> float:
     return sum(ticks.get(pid, 0) for pid in family) / os.sysconf("SC_CLK_TCK")
 
 
-def judge(foam: Installation, name: str, folder: Path, most: float) -> dict[str, Any]:
-    program, said = Path(sys.executable).with_name("pcgbandit"), folder / "said"
-    command = [program, "compare", foam.tutorials / name, f"--steps={STEPS}", f"--output={folder}/out"]
-    spent, verdict, started = 0.0, "", time.monotonic()
+def watched(
+    foam: Installation, command: list, folder: Path, stop: Callable[[float], bool]
+) -> tuple[int | None, float]:
+    """Its exit status, or None if `stop` ended it by its CPU seconds, and those seconds."""
+    spent, stopped, started = 0.0, False, time.monotonic()
+    environment = mpi_environment(yielding(foam))
     with (
-        said.open("w") as file,
-        subprocess.Popen(command, stdout=file, stderr=file, env=os.environ | preload(foam)) as job,
+        (folder / "said").open("w") as said,
+        subprocess.Popen(
+            command, stdout=said, stderr=said, env=environment, start_new_session=True
+        ) as job,
     ):
         while not (ended := os.wait4(job.pid, os.WNOHANG))[0]:
-            time.sleep(0.5)
+            time.sleep(0.2)
             spent = max(spent, cpu_seconds(job.pid))
-            solving = re.search("^(Solving|Decomposing)", said.read_text(errors="replace"), re.M)
             waiting = time.monotonic() - started > 30 + 20 * spent  # For a companion process
-            if not verdict and (waiting or spent > (most if solving else SCRIPT_SECONDS)):
-                verdict = SLOW_SOLVER if solving else SLOW_SCRIPT
-                job.send_signal(signal.SIGTERM)
-    result: dict[str, Any] = {"cpu": round(max(spent, ended[2].ru_utime + ended[2].ru_stime), 1)}
-    text = said.read_text(errors="replace")
-    if verdict:
-        return result | {"verdict": verdict}
-    if not ended[1]:
+            if not stopped and (stopped := waiting or stop(spent)):
+                os.killpg(job.pid, signal.SIGTERM)
+    return None if stopped else ended[1], max(spent, ended[2].ru_utime + ended[2].ru_stime)
+
+
+def solves_by_itself(foam: Installation, name: str, folder: Path) -> tuple[bool, float]:
+    """Whether the tutorial's Allrun gets a solver through a time step without us."""
+    tutorial = foam.tutorials / name
+    top = tutorial.parent if (tutorial.parent / "Allrun").exists() else tutorial
+    copy = shutil.copytree(top, folder / "plain", symlinks=True) / tutorial.relative_to(top)
+
+    def solved() -> bool:
+        logs = filter(Path.is_file, copy.rglob("log.*Foam*"))
+        return any(re.search("Solving for(.|\n)*ExecutionTime", end_of(log)) for log in logs)
+
+    spent = watched(foam, [copy / "Allrun"], folder, lambda t: t > SCRIPT_SECONDS or solved())[1]
+    return solved(), spent
+
+
+def judge(foam: Installation, name: str, folder: Path, most: float) -> dict[str, Any]:
+    def said() -> str:
+        return (folder / "said").read_text(errors="replace")
+
+    def solving() -> bool:
+        return bool(re.search("^(Solving|Decomposing|Reconstructing)", said(), re.MULTILINE))
+
+    command = [Path(sys.executable).with_name("pcgbandit"), "compare", foam.tutorials / name]
+    command += [f"--steps={STEPS}", f"--output={folder}/out"]
+    status, cpu = watched(
+        foam, command, folder, lambda t: t > (most if solving() else SCRIPT_SECONDS)
+    )
+    if status is None:
+        return {"cpu": cpu, "verdict": SLOW_SOLVER if solving() else SLOW_SCRIPT}
+    if status == 0:
         stored = json.loads(next(folder.rglob(COMPARISON_FILE)).read_text())
-        beyond = [each for each in stored["differences"] if each["agreement"] == "beyond"]
-        judged = any(each["agreement"] != "unknown" for each in stored["differences"])
         steps = list(stored["stepsTaken"].values())
-        right = max(steps) <= STEPS  # A steady case may converge sooner.
-        return result | {"verdict": WORKS if right else FAILED, "steps": steps, "judged": judged, "beyond": beyond}
-    named = (cause for cause, pattern in CAUSES.items() if re.search(pattern, text))
-    return result | {"verdict": next(named, FAILED), "detail": text[-1500:]}
+        return {
+            "cpu": cpu,
+            "verdict": WORKS if max(steps) <= STEPS else FAILED,  # A steady case may end sooner.
+            "steps": steps,
+            "judged": any(each["agreement"] != "unknown" for each in stored["differences"]),
+            "beyond": [each for each in stored["differences"] if each["agreement"] == "beyond"],
+        }
+    detail = said()[-1500:]
+    if cause := next((cause for cause, text in CAUSES.items() if re.search(text, detail)), ""):
+        return {"cpu": cpu, "verdict": cause, "detail": detail}
+    solves, more = solves_by_itself(foam, name, folder)
+    return {"cpu": cpu + more, "verdict": FAILED if solves else BROKEN, "detail": detail}
 
 
 def main() -> None:
@@ -110,7 +155,9 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 results[name] = judge(foam, name, Path(folder), given.seconds)
             left -= results[name]["cpu"]
-            print(f"{results[name]['verdict']:12} {results[name]['cpu']:5} s  {name}", flush=True)
+            print(
+                f"{results[name]['verdict']:12} {results[name]['cpu']:5.1f} s  {name}", flush=True
+            )
             given.results.write_text(json.dumps(results, indent=1))
     verdicts = Counter(results.get(name, {}).get("verdict", "not tried") for name in names)
     for verdict, count in verdicts.most_common():

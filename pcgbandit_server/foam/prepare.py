@@ -117,12 +117,13 @@ def prepare_in(
             ranks = cores
     if ranks == case.ranks and (ranks > 1 or not case.processors):
         return prepared
-    with progress.follow("Decomposing" if ranks > 1 else "Reconstructing", case.path):
-        if case.processors and not as_decomposed:
-            times = ["-time", f"{case.start_time:.17g}", *["-withZero"] * (not case.start_time)]
+    if case.processors and not as_decomposed:
+        times = ["-time", f"{case.start_time:.17g}", *["-withZero"] * (not case.start_time)]
+        with progress.follow("Reconstructing", case.path):
             parallel.reconstruct(foam, case, times, limit, prepared.variables)
-        parallel.remove_decomposition(case)
-        if ranks > 1:
+    parallel.remove_decomposition(case)
+    if ranks > 1:
+        with progress.follow("Decomposing", case.path):
             parallel.decompose(foam, case.path, ranks, limit, prepared.variables)
     command = without_option(prepared.command, "-decomposeParDict")
     return replace(prepared, command=command, decomposed_by_us=ranks > 1)

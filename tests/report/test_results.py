@@ -103,7 +103,7 @@ def test_a_comparison_replaces_the_estimate_for_the_fields_it_timed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "message"), [({"format": 2}, "Upgrade"), ({"steps": {"own": ["x"]}}, "damaged")]
+    ("changes", "message"), [({"format": 3}, "Upgrade"), ({"steps": {"own": ["x"]}}, "damaged")]
 )
 def test_a_newer_or_damaged_comparison_is_refused(tmp_path, changes, message):
     write_run(tmp_path, ["amg"], [solve()])

@@ -54,3 +54,9 @@ def allrun():
         (case / "Allrun").chmod(0o755)
 
     return write
+
+
+@pytest.fixture
+def snapshot():
+    """Every path under a folder, with the bytes of each file."""
+    return lambda folder: {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}

@@ -21,10 +21,6 @@ PARALLEL = ("runApplication decomposePar", "runParallel $(getApplication)")
 TWO_PARTS = {"numberOfSubdomains": "2", "method": "scotch"}
 
 
-def snapshot(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
-
-
 def marked_processes(mark):
     """Those whose environment holds `mark`, or that name it, as the private server does."""
     found = []
@@ -84,7 +80,9 @@ def test_run_on_two_ranks_reconstructs(pcgbandit, tmp_path):
     assert len(list(case.glob("0.*/topAir/p_rgh"))) == 1
 
 
-def test_run_follows_a_whole_allrun_in_an_awkward_folder(pcgbandit, cavity, tmp_path, allrun):
+def test_run_follows_a_whole_allrun_in_an_awkward_folder(
+    pcgbandit, snapshot, cavity, tmp_path, allrun
+):
     set_entries(cavity / "system/decomposeParDict", TWO_PARTS)
     allrun(cavity, "runApplication blockMesh", *PARALLEL, "touch finished")
     (cavity / "Allrun").chmod(0o644)
@@ -99,7 +97,9 @@ def test_run_follows_a_whole_allrun_in_an_awkward_folder(pcgbandit, cavity, tmp_
 
 
 @pytest.mark.parametrize("switched", ["no", "by enable", "by hand"])
-def test_compare_measures_both_and_leaves_the_original(pcgbandit, cavity, tmp_path, switched):
+def test_compare_measures_both_and_leaves_the_original(
+    pcgbandit, snapshot, cavity, tmp_path, switched
+):
     set_entries(cavity / "system/fvSolution", {"solvers/p/tolerance": "1e-11"})
     if switched != "no":
         enable(cavity)
@@ -139,7 +139,7 @@ def test_an_unknown_case_suggests_the_nearest(pcgbandit, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_nothing_is_overwritten_and_a_refusal_leaves_nothing(pcgbandit, cavity, tmp_path):
+def test_nothing_is_overwritten_and_a_refusal_leaves_nothing(pcgbandit, snapshot, cavity, tmp_path):
     before = snapshot(tmp_path)
     for arguments, message in [
         (["hartmann", "--output", cavity], "already exists"),

@@ -15,10 +15,10 @@ from pcgbandit_server.foam.comparing import fields
 from pcgbandit_server.foam.editing import read_dictionary, set_entries
 from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.parallel import decompose
 from pcgbandit_server.foam.running.process import execute
 from pcgbandit_server.foam.running.recipes import bundled_recipes, find_recipe
 from pcgbandit_server.foam.running.resolution import scale_blocks
-from pcgbandit_server.foam.running.parallel import decompose
 from pcgbandit_server.foam.solve import solve
 
 SOLVER = "runApplication $(getApplication)"
@@ -142,7 +142,7 @@ def test_a_parallel_allrun_is_prepared_for_other_ranks(stock, cavity, tmp_path, 
     allrun(cavity, *steps, "restore0Dir -processor", "runParallel $(getApplication)", "touch late")
     set_entries(cavity / "system/decomposeParDict", {"numberOfSubdomains": "2", "method": "scotch"})
     for field in (cavity / "0.orig").iterdir():
-        set_entries(field, {'boundaryField/"proc.*"': "{ type processor; }"})
+        field.write_text(field.read_text() + 'boundaryField { "proc.*" { type processor; } }\n')
     case = prepare(stock, cavity, tmp_path / "out", steps=2, ranks=3, enabled=False)
     assert len(Case(case).processors) == 3
     assert not (case / "late").exists()

@@ -138,22 +138,23 @@ def _race(
 
 def _require_solves(side: str, solved: Solved) -> None:
     outcome, audit = solved.outcome, solved.timed.audit
-    if side == OWN and not outcome.ok:
+    if any(side == OWN or each.solver == OURS for each in audit) and (outcome.ok or side == OURS):
+        return
+    if not outcome.ok:
+        name = "your own solver" if side == OWN else OURS
         raise UserError(
-            "The copy with your own solver diverged or failed, so there is nothing to compare. "
+            f"The copy with {name} diverged or failed, so there is nothing to compare. "
             f"{outcome.name} failed. {tail(outcome.log)}"
         )
-    if not audit or (side == OURS and not any(each.solver == OURS for each in audit)):
-        outcome.check()
-        solves = ", ".join(sorted({each.field for each in audit}))
+    if solves := ", ".join(sorted({each.field for each in audit})):
         raise UserError(
             f"{outcome.name} solved none of the switched fields, so there is nothing to compare. "
-            + (
-                f"Choose with --fields among {solves}."
-                if audit
-                else f"It called no iterative linear solver at all: see {outcome.log}"
-            )
+            f"It solved {solves}: name such a field with --fields."
         )
+    raise UserError(
+        f"{outcome.name} called no iterative linear solver, so there is nothing to compare. "
+        f"If it took no step, give a later --end-time. See {outcome.log}"
+    )
 
 
 def _children_cpu() -> float:

@@ -79,19 +79,18 @@ def _functions(case: Path) -> Iterator[Point]:
 
 
 def _table(file: Path, name: str) -> Iterator[Point]:
-    heading: list[str] = []
+    headings: list[list[str]] = []
     with file.open(errors="replace") as lines:
         for line in lines:
             if line.startswith("#"):
-                if line[1:].split()[:1] == ["Time"]:
-                    heading = [
-                        word.strip() for word in line[1:].split("\t" if "\t" in line else None)
-                    ]
+                if line[1:].split()[:1] == ["Time"]:  # Some titles hold spaces.
+                    headings = [line[1:].split()[1:], [w.strip() for w in line.split("\t")[1:]]]
                 continue
-            if not heading:
+            if not headings:
                 return
             time, *cells = _CELL.findall(line) or ["nan"]
-            titles = heading[1:] if len(heading) == len(cells) + 1 else map(str, range(len(cells)))
+            numbers = map(str, range(len(cells)))
+            titles = next((each for each in headings if len(each) == len(cells)), numbers)
             for title, cell in list(zip(titles, cells, strict=True))[:MOST_COLUMNS]:
                 if cell[0] == "(":
                     title, value = f"|{title}|", math.hypot(*map(_number, cell[1:-1].split()))

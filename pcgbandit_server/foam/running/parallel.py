@@ -30,7 +30,8 @@ def decompose(
             file.write_text(HEADER)
         if read_dictionary(file).text("numberOfSubdomains") != str(ranks):
             entries = {"numberOfSubdomains": str(ranks), "method": "scotch"}
-            set_entries(file, {**entries, "regions": None, "distributed": None})
+            stale = dict.fromkeys(["regions", "distributed", "coeffs", "scotchCoeffs"])
+            set_entries(file, entries | stale)
     # With several threads, Scotch cuts the same mesh differently from one run to the next.
     environment = {"SCOTCH_PTHREAD_NUMBER": "1", **foam.environment, **(variables or {})}
     _for_each_region(["decomposePar"], Case(case), environment, limit)

@@ -171,7 +171,7 @@ def _state(case: Case) -> dict[Path, int]:
     """When each file of the mesh and the fields was last changed."""
     folders = [
         path
-        for path in case.path.iterdir()
+        for path in case.path.resolve().iterdir()
         if path.name == "constant" or NUMBER.fullmatch(path.name) or PROCESSOR.fullmatch(path.name)
     ]
     return {file: file.lstat().st_ctime_ns for folder in folders for file in folder.rglob("*")}
