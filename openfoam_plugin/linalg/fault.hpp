@@ -44,6 +44,7 @@ class Faulty : public LinearMap<T> {
 public:
     Faulty(LinearMap<T>& sound, const Fault& fault, Index rows)
         : sound_(sound), fault_(fault), rows_(rows) {}
+    void restart(const Residual& residual, double goal) override { sound_.restart(residual, goal); }
     void apply(T* r, T* z) override {
         sound_.apply(r, z);
         fault_.inPreconditioner(rows_, z);

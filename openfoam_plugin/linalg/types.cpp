@@ -10,11 +10,18 @@ namespace {
 constexpr std::size_t hugePage = 2 << 20;
 constexpr std::align_val_t cacheLine{64};
 
+thread_local double budget = unlimited;
+
 std::size_t mappedSize(std::size_t bytes) { return (bytes + hugePage - 1) / hugePage * hugePage; }
 
 }  // namespace
 
+ArrayBudget::ArrayBudget(double bytes) { budget = bytes; }
+ArrayBudget::~ArrayBudget() { budget = unlimited; }
+
 void* allocateArray(std::size_t bytes) {
+    if (double(bytes) > budget) throw std::bad_alloc();
+    budget -= double(bytes);
     if (bytes < hugePage) return ::operator new(bytes, cacheLine);
     void* array = mmap(nullptr, mappedSize(bytes), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -24,6 +31,7 @@ void* allocateArray(std::size_t bytes) {
 }
 
 void freeArray(void* array, std::size_t bytes) {
+    budget += double(bytes);
     if (bytes < hugePage) return ::operator delete(array, cacheLine);
     munmap(array, mappedSize(bytes));
 }

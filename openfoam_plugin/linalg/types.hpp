@@ -47,6 +47,15 @@ std::size_t bytesOf(const Vectors&... v) {
 void* allocateArray(std::size_t bytes);
 void freeArray(void* array, std::size_t bytes);
 
+// While it lives, this thread's Arrays may grow by at most `bytes`. Beyond that they throw
+// std::bad_alloc.
+class ArrayBudget {
+public:
+    explicit ArrayBudget(double bytes);
+    ~ArrayBudget();
+    ArrayBudget(const ArrayBudget&) = delete;
+};
+
 // Aligns to a cache line, and puts large arrays on huge pages, which spare the gathers their TLB
 // misses. Growing an array leaves the new elements unwritten.
 template <class T>
@@ -92,11 +101,16 @@ private:
     Array<T> values_;
 };
 
+class Residual;
+
 // An operator or a preconditioner. It may write the ghost part of its input, and allocates nothing.
 template <class T>
 class LinearMap {
 public:
     virtual ~LinearMap() = default;
+    // The inputs that follow derive from this residual, scaled to a mean magnitude of 1, until
+    // its norm has come down to the goal.
+    virtual void restart(const Residual&, double /*goal*/) {}
     virtual void apply(T* in, T* out) = 0;
     // Nominal nanoseconds for one application on this rank: a count of operations, not a time.
     virtual double work() const = 0;

@@ -49,13 +49,16 @@ std::unique_ptr<Workspace> Workspace::create(std::shared_ptr<MeshContext> mesh,
 }
 
 void Workspace::begin(const System& system) {
+    const unsigned long before = values_.version;
     residual().begin(system, values_);
+    unchanged_ = values_.version == before;
     histories_.age();
 }
 
 ArmResult Workspace::solve(const Method& method, const Request& request, Meter& meter) {
     Attempt attempt{method, request, meter};
     ArmResult& result = attempt.result;
+    if (unchanged_) result.flags |= ArmResult::sameMatrix;
     try {
         run(attempt);
     } catch (const Failure& failure) {
@@ -73,44 +76,58 @@ ArmResult Workspace::solve(const Method& method, const Request& request, Meter& 
 }
 
 void Workspace::run(Attempt& attempt) {
-    const auto& [method, request, meter, result, setUp] = attempt;
+    const Request& request = attempt.request;
+    ArmResult& result = attempt.result;
     if (!request.preconditioner) prepare(attempt);
-    StoppingRule rule(request, meter, method.type->is(MethodType::scalable));
+    StoppingRule rule(request, attempt.meter, attempt.method.type->is(MethodType::scalable));
 
-    const int depth = int(method["history"]);
-    History* kept = histories_.use(request.slot, depth ? depth : request.spareHistory,
-                                   mesh_->topology, idleRoom(request));
+    // A history is in single precision, which a scaled system overflows.
+    const int depth = int(attempt.method["history"]);
+    History* kept = residual().scaled()
+                        ? nullptr
+                        : histories_.use(request.slot, depth ? depth : request.spareHistory,
+                                         mesh_->topology, idleRoom(request));
     History* history = depth && !residual().moved() ? kept : nullptr;
-    if (history && history->size() < depth) attempt.result.flags |= ArmResult::historyFilling;
-    if (history && history->size() == 0) history = nullptr;
-
-    const Index rows = residual().system().rows;
-    if (method.type->is(MethodType::single)) {
-        Faulty<float> m(static_cast<SinglePreconditioner&>(*setUp->preconditioner), fault_, rows);
-        KrylovSolver<float> solver(mesh_->singleCg(), *fine_, m, history);
-        converge(attempt, solver, rule);
-    } else {
-        if (history) {
-            FineMatrix& fine = fineMatrix(meter);
-            KrylovSolver<float>(mesh_->singleCg(), fine, *history, history).start(residual(), rule);
-            residual().update();
-        }
-        ExactOperator a(residual());
-        Faulty<double> m(setUp ? static_cast<DoublePreconditioner&>(*setUp->preconditioner)
-                               : *request.preconditioner,
-                         fault_, rows);
-        KrylovSolver<double> solver(mesh_->doubleCg(), a, m);
-        converge(attempt, solver, rule);
-    }
+    if (history && history->size() < depth) result.flags |= ArmResult::historyFilling;
+    attempt.extrapolates = history && history->size() > 0;
+    iterate(attempt, attempt.extrapolates ? history : nullptr, rule);
     if (result.status != Status::converged) return;
 
     if (kept && residual().moved()) {
-        const double before = depth ? 0 : meter.seconds();
+        const double before = depth ? 0 : attempt.meter.seconds();
         kept->record(residual());
-        if (!depth) attempt.result.spareSeconds = meter.seconds() - before;
+        if (!depth) result.spareSeconds = attempt.meter.seconds() - before;
     }
-    if (rule.owesIterations()) completeMinIterations(meter, rule);
-    attempt.result.iterations = rule.iterations();
+    if (rule.owesIterations() && !residual().scaled()) completeMinIterations(attempt.meter, rule);
+    result.iterations = rule.iterations();
+}
+
+// Puts the loop, the operator and the preconditioner together.
+void Workspace::iterate(Attempt& attempt, History* history, StoppingRule& rule) {
+    const Index rows = residual().system().rows;
+    const auto inDouble = [&](LinearMap<double>& preconditioner) {
+        ExactOperator a(residual());
+        Faulty<double> m(preconditioner, fault_, rows);
+        KrylovSolver<double> solver(mesh_->doubleCg(), a, m);
+        converge(attempt, solver, rule);
+    };
+    Preconditioner* ours = attempt.setUp ? attempt.setUp->preconditioner.get() : nullptr;
+    if (attempt.method.type->is(MethodType::single)) {
+        auto& single = static_cast<SinglePreconditioner&>(*ours);
+        if (equilibration_) {
+            Equilibration::Wrapped wrapped(*equilibration_, single);
+            return inDouble(wrapped);
+        }
+        Faulty<float> m(single, fault_, rows);
+        KrylovSolver<float> solver(mesh_->singleCg(), *fine_, m, history);
+        return converge(attempt, solver, rule);
+    }
+    if (history) {
+        FineMatrix& fine = fineMatrix(attempt.meter);
+        KrylovSolver<float>(mesh_->singleCg(), fine, *history, history).start(residual(), rule);
+        residual().update();
+    }
+    inDouble(ours ? static_cast<DoublePreconditioner&>(*ours) : *attempt.request.preconditioner);
 }
 
 // A stale set-up that has lost its way is rebuilt, and goes on from where it was.
@@ -123,12 +140,12 @@ void Workspace::converge(Attempt& attempt, InnerSolver& solver, StoppingRule& ru
     Refinement refinement;
     for (;;) {
         const Patience patience = stale(setUp) ? setUp->rule.patience(kind, share) : Patience();
-        refinement = refine(solver, residual(), rule, patience);
+        refinement = refine(solver, residual(), rule, patience, attempt.extrapolates);
         result.status = refinement.status;
         result.norm = refinement.norm;
         result.iterations = rule.iterations();
-        if (result.status <= Status::capped || !std::isfinite(result.norm) || !stale(setUp) ||
-            rule.outOfIterations()) {
+        if (result.status <= Status::capped || !std::isfinite(result.norm) ||
+            residual().blownUp() || !stale(setUp) || rule.outOfIterations()) {
             break;
         }
         const double before = result.setUpSeconds;

@@ -4,6 +4,7 @@
 
 #include "fault.hpp"
 #include "linalg/krylov/refinement.hpp"
+#include "linalg/matrix/equilibration.hpp"
 #include "linalg/reuse/history_cache.hpp"
 #include "linalg/reuse/set_up_cache.hpp"
 #include "mesh_context.hpp"
@@ -23,7 +24,7 @@ struct Request : Criteria {
 
 struct ArmResult {
     // The numbers are stored: see docs/formats.md.
-    enum Flag { firstSetUp = 1, historyFilling = 2, copied = 4, rebuilt = 8, newTopology = 16 };
+    enum Flag { firstSetUp = 1, historyFilling = 2, copied = 4, rebuilt = 8, newTopology = 16, sameMatrix = 32 };
 
     Status status = Status::converged;
     int iterations = 0;
@@ -58,6 +59,7 @@ private:
         Meter& meter;
         ArmResult result{};
         SetUp* setUp = nullptr;
+        bool extrapolates = false;
     };
 
     Workspace(std::shared_ptr<MeshContext> mesh, const std::string& family);
@@ -72,6 +74,7 @@ private:
     bool stale(const SetUp* setUp) const { return setUp && setUp->version != values_.version; }
 
     void run(Attempt& attempt);
+    void iterate(Attempt& attempt, History* history, StoppingRule& rule);
     void converge(Attempt& attempt, InnerSolver& solver, StoppingRule& rule);
     void completeMinIterations(Meter& meter, StoppingRule& rule);
     void forget(const Method& method);
@@ -83,7 +86,9 @@ private:
     MatrixValues values_;
 
     std::unique_ptr<FineMatrix> fine_;
+    std::unique_ptr<Equilibration> equilibration_;  // of fine_, if it needs one
     unsigned long fineVersion_ = 0;
+    bool unchanged_ = false;  // since the last solve
     SetUpCache setUps_;
     HistoryCache histories_;
 };

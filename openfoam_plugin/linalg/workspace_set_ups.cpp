@@ -7,6 +7,10 @@ namespace {
 constexpr double megabyte = 1 << 20;
 // By default one set-up may be this large, in bytes for each row or in all, whichever is more.
 constexpr double largestPerRow = 500, largest = 256 * megabyte;
+// While it is being built it may reserve this many times as much, but never over the user's limit.
+constexpr double transientShare = 6;
+// For each entry of the matrix, every build holds at least this much: two copies by rows.
+constexpr double leastBuildBytes = 24;
 // Idle set-ups are kept up to this size, and histories up to another such amount.
 constexpr double keptPerRow = 200, kept = 24 * megabyte;
 // The reuse rule has not seen what happened to the matrix while a set-up lay idle, so one that
@@ -26,17 +30,32 @@ FineMatrix& Workspace::fineMatrix(Meter& meter) {
         comm_.collectiveTry([&] { made = std::make_unique<FineMatrix>(pattern, r.system().rows); });
         fine_ = std::move(made);
     }
-    fine_->bind(r.system());
-    if (std::exchange(fineVersion_, values_.version) != values_.version) {
-        fine_->refill(r.system(), values_.rowSums.data(), r.scale());
+    if (fineVersion_ != values_.version) {
+        equilibration_.reset();
+        if (r.scaled()) {
+            std::unique_ptr<Equilibration> made;
+            comm_.collectiveTry([&] {
+                made = std::make_unique<Equilibration>(mesh_->topology, r, fine_->extent());
+            });
+            equilibration_ = std::move(made);
+            fine_->refill(equilibration_->system(), equilibration_->rowSums(), 1);
+        } else {
+            fine_->refill(r.system(), values_.rowSums.data(), r.scale());
+        }
+        fineVersion_ = values_.version;
         meter.charge(r.work());
     }
+    fine_->bind(equilibration_ ? equilibration_->system() : r.system());
     return *fine_;
 }
 
 void Workspace::prepare(Attempt& attempt) {
     const Method& method = attempt.method;
     if (!method.type->make) throw Failure{Status::refused};
+    const System& system = residual().system();
+    const double limit = attempt.request.memoryLimit;
+    if (limit < unlimited && comm_.largest(system.rows + 2.0 * system.faces) * leastBuildBytes > limit)
+        throw Failure{Status::memory};
     const double before = attempt.meter.seconds();
     const bool single = method.type->is(MethodType::single), newMatrix = single && !fine_;
     SetUp& setUp = setUps_.use(method, comm_, single ? &fineMatrix(attempt.meter) : nullptr);
@@ -60,7 +79,8 @@ void Workspace::build(Attempt& attempt) {
     SetUp& setUp = *attempt.setUp;
     const Request& request = attempt.request;
     Topology& topology = mesh_->topology;
-    const System& system = residual().system();
+    const bool scaled = equilibration_ && setUp.method.type->is(MethodType::single);
+    const System& system = scaled ? equilibration_->system() : residual().system();
     const double before = attempt.meter.seconds();
     const Allowance allowance{
         std::size_t(
@@ -70,10 +90,11 @@ void Workspace::build(Attempt& attempt) {
     makeRoom(request);
     comm_.collectiveTry([&] {
         fault_.inSetUp();
+        const ArrayBudget budget(std::min(request.memoryLimit, transientShare * allowance.bytes));
         const bool global = setUp.method.type->is(MethodType::global);
-        setUp.preconditioner->build(
-            {system, topology.partition, topology.couplings(system, global), residual().scale()},
-            allowance);
+        setUp.preconditioner->build({system, topology.partition, topology.couplings(system, global),
+                                     scaled ? 1 : residual().scale()},
+                                    allowance);
         allowance.check(double(setUp.preconditioner->bytes()), 0);
     });
     double sizes[] = {double(setUp.preconditioner->bytes()), setUp.preconditioner->buildWork()};

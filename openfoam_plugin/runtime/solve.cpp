@@ -70,7 +70,7 @@ bool Solve::begin() {
     }
     meter_.charge(2 * productWork());
     normFactor_ = host_.tolerances.normalised ? residual().normFactor() : 1;
-    performance_.final = performance_.initial = residual().norm() / normFactor_;
+    performance_.final = performance_.initial = residual().initialNorm() / normFactor_;
     fixedWork_ =
         host_.tolerances.maxIter < leastMaxIter && normFactor_ * target() < residual().leastNorm();
     return std::isfinite(performance_.initial) && std::isfinite(normFactor_) &&
@@ -209,6 +209,7 @@ ArmResult Solve::attemptOurs(const Method& method, const Caps& caps) {
     const AllocationsThrow allocations(false);
     Request request;
     request.target = normFactor_ * target();
+    request.absolute = normFactor_ * host_.tolerances.absolute;
     request.minIterations = host_.tolerances.minIter;
     request.maxIterations = iterationLimit(method);
     request.cap = cap(caps);

@@ -24,8 +24,8 @@ const Ours* borrow(const UList<Theirs>& list, std::vector<Ours>& copy) {
 }
 
 template <class T>
-std::uint64_t fingerprintOf(const UList<T>& list) {
-    return kernels().fingerprint(list.size_bytes(), list.cdata());
+std::uint64_t fingerprintOf(const UList<T>& list, std::uint64_t seed) {
+    return kernels().fingerprint(list.size_bytes(), list.cdata(), seed);
 }
 
 // Calls use(field) if the interface joins cells in pairs.
@@ -195,16 +195,16 @@ void MatrixView::addAmi(label patch, const Partition& partition, Couplings& coup
 
 std::uint64_t MatrixView::topologyFingerprint() const {
     const lduAddressing& addressing = matrix_.lduAddr();
-    std::uint64_t hash = system_.rows + 3 * fingerprintOf(addressing.lowerAddr()) +
-                         5 * fingerprintOf(addressing.upperAddr());
+    std::uint64_t hash =
+        fingerprintOf(addressing.upperAddr(), fingerprintOf(addressing.lowerAddr(), system_.rows));
     for (const label patch : all_)
-        hash = 31 * hash + fingerprintOf(rowsOf(patch)) + bool(foreignFields_.set(patch));
+        hash = fingerprintOf(rowsOf(patch), hash + bool(foreignFields_.set(patch)));
     return hash;
 }
 
 std::uint64_t MatrixView::valueFingerprint() const {
     std::uint64_t hash = foreign_.empty() ? 0 : component_;
-    for (const label patch : all_) hash = 31 * hash + fingerprintOf(coefficientsOf(patch));
+    for (const label patch : all_) hash = fingerprintOf(coefficientsOf(patch), hash);
     return hash;
 }
 

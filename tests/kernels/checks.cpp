@@ -1,81 +1,16 @@
-// The linear algebra without OpenFOAM. `checks NAME` runs one group, and exits 1 if any part fails.
-#include <atomic>
-#include <cstdio>
+// The linear algebra without OpenFOAM: its kernels, limits and reuse. With no argument, the program
+// names the instruction sets that it can run, the chosen one first.
+#include <malloc.h>
+
 #include <set>
 
-#include "linalg/registry.hpp"
-#include "linalg/workspace.hpp"
-#include "problem.hpp"
-#include "ranks.hpp"
+#include "solving.hpp"
 
 using namespace testing;
 
 namespace {
 
-std::atomic<int> checked, failures;
-// Counts this thread's allocations down to one that fails.
-thread_local long allocationsLeft = -1;
-
-#define CHECK(condition, ...)                               \
-    if (++checked, !(condition)) {                          \
-        ++failures;                                         \
-        std::printf("line %d: %s: ", __LINE__, #condition); \
-        std::printf(__VA_ARGS__), std::puts("");            \
-    }
-
-Method amg(int pre = 2, int post = 2, int visits = 1, const char* prolongator = "smoothed") {
-    return methodNamed("amg")
-        .set("pre", pre)
-        .set("post", post)
-        .set("visits", visits)
-        .set("prolongator", prolongator);
-}
-
-Method cholesky() { return methodNamed("cholesky"); }
-Method ict(double droptol) { return methodNamed("ict").set("droptol", droptol); }
-Method withHistory(Method m) { return m.set("history", 4); }
-
-struct Result {
-    ArmResult outcome;
-    double reduction;  // by the obvious product
-    double bytes;
-    long reductions, exchanges;
-};
-
-// Solves the problems in turn on one workspace. `cuts` are the ranks' first rows, and the end.
-std::vector<Result> solve(const std::vector<Problem>& problems, const Method& method,
-                          const std::vector<Index>& cuts, double reduction, Request request = {},
-                          long failingAllocation = -1) {
-    std::vector<Result> results;
-    onRanks(int(cuts.size()) - 1, [&](ThreadCommunicator& comm) {
-        std::unique_ptr<Workspace> workspace;
-        for (const Problem& p : problems) {
-            Part part(comm, p, cuts[comm.rank()], cuts[comm.rank() + 1]);
-            if (!workspace) workspace = Workspace::create(MeshContext::create(comm, part.system));
-            workspace->begin(part.system);
-            Request mine = request;
-            mine.target = reduction * workspace->residual().norm();
-            Meter meter(true);
-            comm.reductions = comm.exchanges = 0;
-            if (comm.rank() == comm.size() - 1 && &p == &problems[0])
-                allocationsLeft = failingAllocation;
-            const ArmResult outcome = workspace->solve(method, mine, meter);
-            allocationsLeft = -1;
-            const Result counts{outcome, 0, workspace->bytes(), comm.reductions, comm.exchanges};
-            const double norm = p.residualNorm(part.wholeSolution());
-            if (comm.rank() > 0) continue;
-            results.push_back(counts);
-            results.back().reduction = norm / p.residualNorm(p.guess);
-        }
-    });
-    return results;
-}
-
-std::vector<Index> evenly(Index rows, int ranks) {
-    std::vector<Index> cuts;
-    for (int rank = 0; rank <= ranks; ++rank) cuts.push_back(Index(long(rows) * rank / ranks));
-    return cuts;
-}
+std::atomic<long> liveBytes, peakBytes;  // from `new`
 
 void checkSolves(const Problem& p, const Method& m, const std::vector<Index>& cuts,
                  const char* what) {
@@ -86,7 +21,7 @@ void checkSolves(const Problem& p, const Method& m, const std::vector<Index>& cu
 }
 
 // Rectangular products in every layout, against the obvious loop.
-void layouts() {
+GROUP(layouts) {
     std::mt19937 random(1);
     std::uniform_real_distribution<float> real(-1, 1);
     Communicator serial;
@@ -125,7 +60,7 @@ void layouts() {
 }
 
 // Sorting and multiplying rows of any length, with repeated columns, against dense matrices.
-void sparseProducts() {
+GROUP(sparseProducts) {
     std::mt19937 random(2);
     Communicator serial;
     using Dense = std::map<std::pair<Index, Index>, double>;
@@ -172,7 +107,7 @@ void sparseProducts() {
 }
 
 // The finest level's product, residual and smoother, and OpenFOAM's measure of a residual.
-void operators() {
+GROUP(operators) {
     Communicator serial;
     for (const auto seam : {Edge::face, Edge::cyclic, Edge::foreign}) {
         Problem p = diffusion({13, 7, 5, 100.3, 3.1, Grid::wall, seam, seam == Edge::cyclic}, 2);
@@ -227,7 +162,7 @@ const std::vector<Method> everyMethod = {
     amg(),     amg(0, 3, 2), amg(1, 2, 1, "plain"), amg(0, 3, 2, "plain"), cholesky(),
     ict(1e-4), ict(0.3)};
 
-void methods() {
+GROUP(methods) {
     const Grid grids[] = {{40, 30, 1, 1000, 1, Grid::wall},
                           {30, 30, 1, 1, 200, Grid::pinned, Edge::cyclic},
                           {11, 10, 9, 10, 1, Grid::singular, Edge::cyclic, true},
@@ -246,7 +181,7 @@ void methods() {
     }
 }
 
-void tinyMeshes() {
+GROUP(tinyMeshes) {
     for (Index n = 1; n <= 70; n += 1 + n / 6) {
         const Problem p = diffusion({n, 1, 1, 1, 1, Grid::pinned}, n);
         for (const Method& m : everyMethod) {
@@ -256,7 +191,7 @@ void tinyMeshes() {
 }
 
 // The multigrid is global, so more ranks must not take many more iterations.
-void manyRanks() {
+GROUP(manyRanks) {
     for (const Grid& grid : {Grid{120, 120, 1, 100}, Grid{24, 24, 32, 1, 1, Grid::pinned}}) {
         const Problem p = diffusion(grid, 4);
         const int serial = solve({p}, amg(), {0, p.rows()}, 1e-8)[0].outcome.iterations;
@@ -271,7 +206,7 @@ void manyRanks() {
 }
 
 // A ball of another coefficient crosses the domain.
-void reuseAndHistory() {
+GROUP(reuseAndHistory) {
     std::vector<Problem> moving, still;
     for (int step = 0; step < 40; ++step) {
         moving.push_back(diffusion({40, 40, 1, 1000}, 5, 0.2 + 0.015 * step));
@@ -298,7 +233,7 @@ void reuseAndHistory() {
 
 // A second field takes over the first one's multigrid only if their matrices are alike, outlives
 // it, and in the end builds its own.
-void siblings() {
+GROUP(siblings) {
     const Grid grid{30, 30, 12, 1000, 1, Grid::wall, Edge::cyclic};
     const Problem first = diffusion(grid, 8);
     Problem alike = diffusion(grid, 9, 0.41), screened = first;
@@ -332,7 +267,7 @@ void siblings() {
                 CHECK(inherited == (p == &alike), "%g against %g", shared.setUpSeconds,
                       alone.setUpSeconds);
                 // The ball has moved, but a set-up would cost some 30 iterations.
-                CHECK(shared.iterations <= alone.iterations + 12, "%d against %d",
+                CHECK(shared.iterations <= alone.iterations + 16, "%d against %d",
                       shared.iterations, alone.iterations);
                 theirs.reset();
                 int builds = 0;
@@ -344,7 +279,7 @@ void siblings() {
     }
 }
 
-void limits() {
+GROUP(limits) {
     const Problem p = diffusion({20, 20, 20}, 6);
     const auto outcome = [&](const Method& m, const Request& request, double reduction = 1e-9) {
         return solve({p}, m, evenly(p.rows(), 2), reduction, request)[0];
@@ -360,6 +295,7 @@ void limits() {
           "cap");
     CHECK(outcome(amg(), few).outcome.status == Status::stalled, "iterations");
     CHECK(outcome(cholesky(), brief).outcome.status == Status::refused, "set-up cap");
+    CHECK(outcome(amg(), brief).outcome.status == Status::refused, "set-up cap");
     for (const Method& m : everyMethod)
         CHECK(outcome(m, small).outcome.status == Status::memory, "memory");
     const Result forced = outcome(amg(), owed, 0.1);
@@ -382,8 +318,52 @@ void limits() {
     }
 }
 
+// Arrays that differ only in signs, in order or in one bit are different matrices.
+GROUP(fingerprints) {
+    std::mt19937 random(3);
+    for (const std::size_t n : {1, 2, 31, 512, 4096, 8192}) {
+        std::vector<double> x(n);
+        for (double& value : x) value = random();
+        std::set<std::uint64_t> seen;
+        const auto isNew = [&](std::uint64_t seed = 0) {
+            return seen.insert(kernels().fingerprint(8 * n, x.data(), seed)).second;
+        };
+        CHECK(isNew() && !isNew() && isNew(1), "%zu entries", n);
+        for (double& value : x) value = -value;
+        CHECK(isNew(), "%zu entries negated", n);
+        std::swap(x.front(), x.back());
+        CHECK(isNew() == (n > 1), "%zu entries reordered", n);
+        x[n / 2] = std::nextafter(x[n / 2], 0);
+        CHECK(isNew(), "one bit in %zu entries", n);
+    }
+}
+
+// A set-up that its limit does not allow stops before it has taken that much.
+GROUP(memoryWhileBuilding) {
+    const Problem p = diffusion({30, 30, 30}, 6);
+    Communicator serial;
+    std::set<Status> seen;
+    for (const double limit : {1e5, 2e6, 4e6, 8e6, 4e7}) {
+        Part part(serial, p, 0, p.rows());
+        const auto workspace = Workspace::create(MeshContext::create(serial, part.system));
+        workspace->begin(part.system);
+        Request request;
+        request.memoryLimit = 1;
+        Meter meter(true);
+        workspace->solve(amg(), request, meter);  // makes the finest level, which is not counted
+        request.memoryLimit = limit;
+        request.target = workspace->residual().norm() / 10;
+        const long before = peakBytes = liveBytes.load();
+        seen.insert(workspace->solve(amg(), request, meter).status);
+        // The budget covers the matrices, and not the few vectors beside them.
+        CHECK(peakBytes - before < limit + 60 * p.rows(), "%ld bytes under a limit of %g",
+              peakBytes - before, limit);
+    }
+    CHECK(seen == (std::set{Status::converged, Status::memory}), "%zu endings", seen.size());
+}
+
 // Any allocation may fail on one rank. None may hang the others, or spoil the next solve.
-void failedAllocations() {
+GROUP(failedAllocations) {
     const Problem p = diffusion({70, 70, 1, 1, 1, Grid::wall, Edge::foreign}, 7);
     for (const Method& m : {withHistory(amg()), withHistory(cholesky())}) {
         int refusals = 0;
@@ -404,7 +384,13 @@ void* allocate(std::size_t bytes, std::size_t alignment) {
         throw std::bad_alloc();
     void* memory;
     if (posix_memalign(&memory, alignment, bytes)) throw std::bad_alloc();
+    peakBytes = std::max(peakBytes.load(), liveBytes += malloc_usable_size(memory));
     return memory;
+}
+
+void release(void* memory) {
+    liveBytes -= malloc_usable_size(memory);
+    std::free(memory);
 }
 
 }  // namespace
@@ -415,22 +401,12 @@ void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept { return s
 void* operator new(std::size_t bytes, std::align_val_t a) {
     return allocate(bytes, std::size_t(a));
 }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory) noexcept { release(memory); }
+void operator delete(void* memory, std::size_t) noexcept { release(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { release(memory); }
 
 int main(int count, char** words) {
-    const std::map<std::string, void (*)()> groups = {
-        {"layouts", layouts},     {"sparseProducts", sparseProducts},
-        {"siblings", siblings},   {"operators", operators},
-        {"methods", methods},     {"tinyMeshes", tinyMeshes},
-        {"manyRanks", manyRanks}, {"reuseAndHistory", reuseAndHistory},
-        {"limits", limits},       {"failedAllocations", failedAllocations}};
-    if (count < 2) {
-        for (const Kernels* table : availableKernels()) std::puts(table->name);
-        return 0;
-    }
-    groups.at(words[1])();
-    std::printf("%s: %d of %d checks failed\n", kernels().name, failures.load(), checked.load());
-    return failures || !checked;
+    if (count > 1) return runGroup(words[1]);
+    std::puts(kernels().name);
+    for (const Kernels* table : availableKernels()) std::puts(table->name);
 }

@@ -153,9 +153,9 @@ public:
     void fixedValues(double* values) const override {
         std::copy(couplings_[0].value.begin(), couplings_[0].value.end(), values);
     }
-    std::uint64_t topologyFingerprint() const override { return 0; }
+    std::uint64_t topologyFingerprint() const override { return system.rows; }
     std::uint64_t valueFingerprint() const override {
-        return kernels().fingerprint(8 * couplings_[0].value.size(), couplings_[0].value.data());
+        return kernels().fingerprint(8 * couplings_[0].value.size(), couplings_[0].value.data(), 0);
     }
 
     System system;

@@ -1,42 +1,62 @@
-"""The plugin's linear algebra, built without OpenFOAM under AddressSanitizer and UBSan."""
+"""The plugin's linear algebra and runtime, without OpenFOAM, under AddressSanitizer and UBSan."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.support.standalone import build
+from tests.support.standalone import LINALG, PLUGIN, compile_all, link
 
 pytestmark = pytest.mark.xdist_group("kernels")
 SANITIZED = ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+CHECKS = sorted(Path(__file__).parent.glob("*.cpp"))
+GROUPS = [name for file in CHECKS for name in re.findall(r"^GROUP\((\w+)", file.read_text(), re.M)]
+# These reach every kernel.
+ON_EVERY_PATH = ["layouts", "sparseProducts", "operators", "methods", "fingerprints"]
+FLAGS = {"avx512": {"avx512f", "avx512dq", "avx512bw", "avx512vl"}, "avx2": {"avx2", "fma"}}
+PROCESSOR = set(Path("/proc/cpuinfo").read_text().split())
+NATIVE = [*(isa for isa, flags in FLAGS.items() if flags <= PROCESSOR), "portable"]
 
 
 @pytest.fixture(scope="module")
-def checks(tmp_path_factory):
-    return build(Path(__file__).with_name("checks.cpp"), tmp_path_factory.mktemp("k"), SANITIZED)
+def programs(tmp_path_factory):
+    """The checks as they are, and with portable kernels as wide as AVX-512's."""
+    folder = tmp_path_factory.mktemp("kernels")
+    client = [PLUGIN / f"client/{name}.cpp" for name in ("arm", "catalogue", "settings")]
+    client += [PLUGIN / f"client/{name}.cpp" for name in ("files", "wire")]
+    rest = [*CHECKS, *PLUGIN.glob("runtime/*.cpp"), *client]
+    objects = compile_all(LINALG, folder, SANITIZED)
+    objects += compile_all(rest, folder, [*SANITIZED, "-O0"])
+    flags = [*SANITIZED, "-DPCGBANDIT_PORTABLE_LANES=16", "-Wno-psabi"]
+    (wide,) = compile_all([PLUGIN / "linalg/kernels/kernels.cpp"], folder / "wide", flags)
+    widened = [wide if each.name == wide.name else each for each in objects]
+    return link(objects, folder / "checks", SANITIZED), link(widened, folder / "16", SANITIZED)
 
 
-def run(checks, *arguments, isa=""):
+def run(program, *arguments, isa=""):
     environment = os.environ | {"PCGBANDIT_ISA": isa}
     done = subprocess.run(
-        [checks, *arguments], env=environment, capture_output=True, text=True, timeout=240
+        [program, *arguments], env=environment, capture_output=True, text=True, timeout=400
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
 
 
-@pytest.mark.parametrize("group", ["layouts", "sparseProducts", "operators", "methods"])
-def test_every_instruction_set_agrees_with_the_obvious_code(checks, group):
-    available = run(checks).split()
-    assert "portable" in available
-    for isa in available:
-        assert f"{isa}: 0 of" in run(checks, group, isa=isa)
+@pytest.mark.parametrize("isa", NATIVE)
+def test_each_instruction_set_that_the_processor_has_can_be_chosen(programs, isa):
+    assert run(programs[0], isa=isa).split() == [isa, *NATIVE]
 
 
-@pytest.mark.parametrize(
-    "group",
-    ["tinyMeshes", "manyRanks", "reuseAndHistory", "siblings", "limits", "failedAllocations"],
-)
-def test_the_solver(checks, group):
-    assert ": 0 of" in run(checks, group)
+@pytest.mark.parametrize("group", GROUPS)
+def test_the_checks_pass(programs, group):
+    assert re.search(r"^0 of [1-9]\d* checks failed", run(programs[0], group), re.M)
+
+
+@pytest.mark.parametrize("isa", [*NATIVE[1:], "16 lanes"])
+@pytest.mark.parametrize("group", ON_EVERY_PATH)
+def test_every_other_path_agrees_with_the_obvious_code(programs, group, isa):
+    wide = isa == "16 lanes"
+    output = run(programs[wide], group, isa="portable" if wide else isa)
+    assert re.search(r"^0 of [1-9]\d* checks failed", output, re.M)

@@ -1,25 +1,42 @@
-"""Builds a program on the plugin's linear algebra alone, without OpenFOAM or hypre."""
+"""Builds programs on parts of the plugin, without OpenFOAM or hypre."""
 
 import os
 import subprocess
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pcgbandit_server.bundled_files import bundled
+from pcgbandit_server.foam.install import plugin
 from pcgbandit_server.foam.install.installation import ensure_toolchain
 
+PLUGIN = bundled("openfoam_plugin")
+LINALG = sorted(PLUGIN.glob("linalg/**/*.cpp"))
 
-def build(main: Path, folder: Path, flags: list[str]) -> Path:
-    toolchain, plugin = ensure_toolchain().toolchain, bundled("openfoam_plugin")
+
+def compile_all(sources: Sequence[Path], folder: Path, flags: Sequence[str]) -> list[Path]:
+    toolchain = ensure_toolchain().toolchain
+    (folder / "generated").mkdir(parents=True, exist_ok=True)
+    (folder / "generated/table.inc").write_bytes(plugin.sources()["generated/table.inc"])
     command = [toolchain.compiler, "-std=c++17", "-pthread", "-Wall", "-Wextra", "-Werror", *flags]
-    includes = [*toolchain.cxxflags, "-UPCGBANDIT_HYPRE", f"-I{plugin}", f"-I{plugin.parent}"]
+    command += [*toolchain.cxxflags, "-UPCGBANDIT_HYPRE"]
+    command += [f"-I{each}" for each in (PLUGIN, PLUGIN.parent, folder)]
 
     def compile_one(source: Path) -> Path:
         target = folder / f"{source.parent.name}-{source.stem}.o"
-        subprocess.run([*command, *includes, "-c", source, "-o", target], check=True)
+        subprocess.run([*command, "-c", source, "-o", target], check=True)
         return target
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        objects = list(pool.map(compile_one, [main, *sorted(plugin.glob("linalg/**/*.cpp"))]))
-    subprocess.run([*command, *objects, "-o", folder / main.stem], check=True)
-    return folder / main.stem
+        return list(pool.map(compile_one, sources))
+
+
+def link(objects: Sequence[Path], program: Path, flags: Sequence[str]) -> Path:
+    compiler = ensure_toolchain().toolchain.compiler
+    subprocess.run([compiler, "-pthread", *flags, *objects, "-o", program], check=True)
+    return program
+
+
+def build(main: Path, folder: Path, flags: Sequence[str]) -> Path:
+    """A program on the linear algebra alone."""
+    return link(compile_all([main, *LINALG], folder, flags), folder / main.stem, flags)

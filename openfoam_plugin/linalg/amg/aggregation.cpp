@@ -14,12 +14,15 @@ constexpr double dominance = 8;
 constexpr double oneSided = 1.4;
 // Above the textbook's 2/3, which costs some 15 % more iterations on the tutorials.
 constexpr double damping = 0.8;
+// A prolongator keeps the entries above this share of the largest in their row.
 constexpr double truncation = 0.08;
 
 // The strong couplings of each row, as positive weights. The rest is lumped into `diagonal`.
 struct StrongGraph {
     Csr edges;
     std::vector<double> diagonal;
+    // For each edge, whether it is strong for the row at its other end too
+    Array<std::uint8_t> mutual;
 };
 
 StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
@@ -41,6 +44,7 @@ StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
     Csr& edges = graph.edges;
     edges.start.resize(n + 1);
     edges.makeRoom(a.entries() + 1);
+    graph.mutual.resize(a.entries() + 1);
     Index count = 0;
     for (Index i = 0; i < n; ++i) {
         const bool dominated = graph.diagonal[i] > dominance * root[i] * root[i];
@@ -53,6 +57,7 @@ StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
                 j != i && weight > threshold * std::min(root[j], root[i] * oneSided);
             edges.column[count] = j;
             edges.value[count] = weight;
+            graph.mutual[count] = weight * oneSided > strength * root[j] * root[j];
             count += strong;
             sum += strong ? weight : 0;
         }
@@ -63,11 +68,13 @@ StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
 }
 
 // Numbers the aggregates in the order of their first rows, and returns how many there are.
-Index aggregate(const Csr& edges, std::vector<Index>& owner) {
+Index aggregate(const StrongGraph& graph, std::vector<Index>& owner) {
+    const Csr& edges = graph.edges;
     const Index n = edges.rows();
     owner.assign(n, unassigned);
     Index count = 0;
-    // A row whose neighbours are all free takes them.
+    // A row takes the neighbours that depend on it, if they are all free. It leaves the others, or
+    // a poor conductor would tie together the good ones on its two sides.
     for (Index i = 0; i < n; ++i) {
         if (owner[i] != unassigned) continue;
         const Index first = edges.start[i], end = edges.start[i + 1];
@@ -75,35 +82,44 @@ Index aggregate(const Csr& edges, std::vector<Index>& owner) {
             owner[i] = isolated;
             continue;
         }
-        Index k = first;
-        while (k < end && (edges.column[k] >= n || owner[edges.column[k]] < 0)) ++k;
-        if (k < end) continue;
+        const auto takes = [&](Index k) {
+            const Index j = edges.column[k];
+            return graph.mutual[k] && j < n && edges.start[j] < edges.start[j + 1];
+        };
+        Index k = first, taken = 0;
+        for (; k < end && !(takes(k) && owner[edges.column[k]] >= 0); ++k) taken += takes(k);
+        if (k < end || taken == 0) continue;
         owner[i] = count;
         for (k = first; k < end; ++k) {
-            if (edges.column[k] < n) owner[edges.column[k]] = count;
+            if (takes(k)) owner[edges.column[k]] = count;
         }
         ++count;
     }
-    // Every other row has a neighbour in one of those, and joins the strongest.
-    const std::vector<Index> seeded = owner;
-    for (Index i = 0; i < n; ++i) {
-        if (owner[i] != unassigned) continue;
-        double best = 0;
-        for (Index k = edges.start[i]; k < edges.start[i + 1]; ++k) {
-            const Index j = edges.column[k];
-            if (j < n && seeded[j] >= 0 && edges.value[k] > best * 1.001) {
-                best = edges.value[k];
-                owner[i] = seeded[j];
+    // Every other row joins its strongest neighbour in one of those, or else begins an aggregate.
+    for (int round = 0; round < 2; ++round) {
+        const std::vector<Index> seeded = owner;
+        for (Index i = 0; i < n; ++i) {
+            if (owner[i] != unassigned) continue;
+            double best = 0;
+            for (Index k = edges.start[i]; k < edges.start[i + 1]; ++k) {
+                const Index j = edges.column[k];
+                if (j < n && seeded[j] >= 0 && edges.value[k] > best * 1.001) {
+                    best = edges.value[k];
+                    owner[i] = seeded[j];
+                }
             }
+            if (round == 1 && owner[i] == unassigned) owner[i] = count++;
         }
     }
     return count;
 }
 
 // The column of each row's aggregate, ghost rows included, or a negative number.
-std::vector<Index> aggregateColumns(Communicator& comm, const Csr& edges, Halo& halo, Csr& p) {
+std::vector<Index> aggregateColumns(Communicator& comm, const StrongGraph& graph, Halo& halo,
+                                    Csr& p) {
     std::vector<Index> owner;
-    p.columns = Partition(comm, aggregate(edges, owner));
+    const Csr& edges = graph.edges;
+    p.columns = Partition(comm, aggregate(graph, owner));
     if (!comm.parallel()) return owner;
 
     std::vector<double> global(owner.size());
@@ -188,7 +204,7 @@ void smooth(const StrongGraph& graph, const std::vector<Index>& columns, Csr& p)
 Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening) {
     const StrongGraph graph = strongGraph(a, halo, coarsening.strength);
     Csr p;
-    const std::vector<Index> columns = aggregateColumns(comm, graph.edges, halo, p);
+    const std::vector<Index> columns = aggregateColumns(comm, graph, halo, p);
 
     p.start.resize(a.rows() + 1);
     p.makeRoom(std::size_t(a.rows()) + coarsening.smoothed * graph.edges.entries() + 1);

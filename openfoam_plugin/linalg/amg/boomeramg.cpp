@@ -4,6 +4,7 @@
 #ifdef PCGBANDIT_HYPRE
 #include <HYPRE.h>
 #include <HYPRE_parcsr_ls.h>
+#include <dlfcn.h>
 #include <mpi.h>
 
 #include <cstdlib>
@@ -12,6 +13,15 @@
 
 namespace pcgbandit {
 namespace {
+
+// hypre and its BLAS take 24 MB of address space, so only a run that uses them loads them.
+void* hypre() {
+    static void* const library = dlopen("libHYPRE.so", RTLD_NOW);
+    if (!library) throw Failure{Status::refused};
+    return library;
+}
+
+#define HYPRE(name) [] { static void* const found = dlsym(hypre(), "HYPRE_" #name); return reinterpret_cast<decltype(&HYPRE_##name)>(found); }()
 
 bool mpiEnded() {
     int ended = 0;
@@ -28,7 +38,7 @@ MPI_Comm mpiCommunicator(const Communicator& comm) {
             if (!mpiEnded()) MPI_Finalize();  // OpenFOAM may have
         });
     }
-    if (!HYPRE_Initialized()) HYPRE_Initialize();
+    if (!HYPRE(Initialized)()) HYPRE(Initialize)();
     if (!comm.parallel()) return MPI_COMM_SELF;
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     if (ranks != comm.size()) throw Failure{Status::refused};
@@ -48,6 +58,7 @@ public:
         buildWork_ = 150.0 * entries_;
         // hypre aborts when it runs out of memory, so refuse beforehand.
         allowance.check(double(bytes()), buildWork_);
+        ::operator delete(::operator new(2 * bytes()));
         if (a.columns.total() > std::numeric_limits<HYPRE_BigInt>::max())
             throw Failure{Status::refused};
         const auto first = HYPRE_BigInt(a.columns.first()), last = first + a.rows() - 1;
@@ -60,41 +71,41 @@ public:
             columns[k] = HYPRE_BigInt(a.globalColumn(a.column[k]));
         comm_.checkpoint();
 
-        HYPRE_IJMatrixCreate(mpi_, first, last, first, last, &matrix_);
-        HYPRE_IJMatrixSetObjectType(matrix_, HYPRE_PARCSR);
-        HYPRE_IJMatrixSetRowSizes(matrix_, lengths.data());
-        HYPRE_IJMatrixInitialize(matrix_);
+        HYPRE(IJMatrixCreate)(mpi_, first, last, first, last, &matrix_);
+        HYPRE(IJMatrixSetObjectType)(matrix_, HYPRE_PARCSR);
+        HYPRE(IJMatrixSetRowSizes)(matrix_, lengths.data());
+        HYPRE(IJMatrixInitialize)(matrix_);
         for (Index i = 0; i < a.rows(); ++i) {  // one at a time, so that repeated columns add up
             for (Index k = a.start[i]; k < a.start[i + 1]; ++k) {
                 HYPRE_Int one = 1;
-                HYPRE_IJMatrixAddToValues(matrix_, 1, &one, &rows_[i], &columns[k], &a.value[k]);
+                HYPRE(IJMatrixAddToValues)(matrix_, 1, &one, &rows_[i], &columns[k], &a.value[k]);
             }
         }
-        HYPRE_IJMatrixAssemble(matrix_);
-        HYPRE_IJMatrixGetObject(matrix_, reinterpret_cast<void**>(&a_));
+        HYPRE(IJMatrixAssemble)(matrix_);
+        HYPRE(IJMatrixGetObject)(matrix_, reinterpret_cast<void**>(&a_));
         for (Vector* v : {&b_, &x_}) {
-            HYPRE_IJVectorCreate(mpi_, first, last, &v->handle);
-            HYPRE_IJVectorSetObjectType(v->handle, HYPRE_PARCSR);
-            HYPRE_IJVectorInitialize(v->handle);
-            HYPRE_IJVectorAssemble(v->handle);
-            HYPRE_IJVectorGetObject(v->handle, reinterpret_cast<void**>(&v->data));
+            HYPRE(IJVectorCreate)(mpi_, first, last, &v->handle);
+            HYPRE(IJVectorSetObjectType)(v->handle, HYPRE_PARCSR);
+            HYPRE(IJVectorInitialize)(v->handle);
+            HYPRE(IJVectorAssemble)(v->handle);
+            HYPRE(IJVectorGetObject)(v->handle, reinterpret_cast<void**>(&v->data));
         }
-        HYPRE_BoomerAMGCreate(&solver_);
-        HYPRE_BoomerAMGSetStrongThreshold(solver_, strength_);
-        HYPRE_BoomerAMGSetMaxIter(solver_, 1);
-        HYPRE_BoomerAMGSetTol(solver_, 0);
-        const bool failed = HYPRE_BoomerAMGSetup(solver_, a_, b_.data, x_.data);
-        HYPRE_ClearAllErrors();
+        HYPRE(BoomerAMGCreate)(&solver_);
+        HYPRE(BoomerAMGSetStrongThreshold)(solver_, strength_);
+        HYPRE(BoomerAMGSetMaxIter)(solver_, 1);
+        HYPRE(BoomerAMGSetTol)(solver_, 0);
+        const bool failed = HYPRE(BoomerAMGSetup)(solver_, a_, b_.data, x_.data);
+        HYPRE(ClearAllErrors)();
         if (failed) throw Failure{Status::breakdown};
     }
 
     void apply(double* r, double* z) override {
         const auto n = HYPRE_Int(rows_.size());
-        HYPRE_IJVectorSetValues(b_.handle, n, nullptr, r);
-        HYPRE_ParVectorSetConstantValues(x_.data, 0);
-        HYPRE_BoomerAMGSolve(solver_, a_, b_.data, x_.data);
-        HYPRE_IJVectorGetValues(x_.handle, n, nullptr, z);
-        HYPRE_ClearAllErrors();
+        HYPRE(IJVectorSetValues)(b_.handle, n, nullptr, r);
+        HYPRE(ParVectorSetConstantValues)(x_.data, 0);
+        HYPRE(BoomerAMGSolve)(solver_, a_, b_.data, x_.data);
+        HYPRE(IJVectorGetValues)(x_.handle, n, nullptr, z);
+        HYPRE(ClearAllErrors)();
     }
 
     // Estimates, for an operator complexity near 3
@@ -109,10 +120,10 @@ private:
 
     void destroy() {
         if (!solver_ || mpiEnded()) return;
-        HYPRE_BoomerAMGDestroy(solver_);
-        HYPRE_IJVectorDestroy(b_.handle);
-        HYPRE_IJVectorDestroy(x_.handle);
-        HYPRE_IJMatrixDestroy(matrix_);
+        HYPRE(BoomerAMGDestroy)(solver_);
+        HYPRE(IJVectorDestroy)(b_.handle);
+        HYPRE(IJVectorDestroy)(x_.handle);
+        HYPRE(IJMatrixDestroy)(matrix_);
         solver_ = nullptr;
     }
 

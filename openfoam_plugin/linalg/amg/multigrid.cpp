@@ -20,6 +20,8 @@ constexpr double plainEnergy = 0.55;
 // changed by the second: BFloat16 would swallow less.
 constexpr float noticeableChange = 0.05f, representableChange = 0.01f;
 constexpr std::size_t maxLevels = 25;
+// For each entry of the matrix, no hierarchy keeps fewer bytes or takes fewer nanoseconds.
+constexpr double leastBytesPerEntry = 4, leastWorkPerEntry = 25;
 Communicator serial;  // of the copied levels; it has no state
 
 // A Chebyshev smoother as a product of weighted Jacobi steps, which needs no extra vector. The
@@ -39,9 +41,11 @@ float smootherWeight(int degree, int step) {
 
 }  // namespace
 
-void Multigrid::build(const Snapshot& matrix, const Allowance&) {
+void Multigrid::build(const Snapshot& matrix, const Allowance& allowance) {
     levels_.clear();
     buildWork_ = 0;
+    const double entries = matrix.system.rows + 2.0 * matrix.system.faces;
+    allowance.check(leastBytesPerEntry * entries, leastWorkPerEntry * entries);
     Communicator* comm = &comm_;
     Csr a = matrix.assemble();
     Halo halo(*comm, a.columns, a.ghosts);
@@ -54,22 +58,77 @@ void Multigrid::build(const Snapshot& matrix, const Allowance&) {
         if (!finest) {
             level.b = level.x = level.spare;
             level.norms.resize(a.rows());
+            level.counts.resize(a.rows());
         }
         buildWork_ += 20.0 * a.entries();
+        allowance.check(double(bytes()), buildWork_);
 
-        if (!comm->parallel() && a.rows() <= DenseInverse::maxRows) level.inverse.emplace(a);
-        if (level.inverse || levels_.size() == maxLevels || !coarsen(*comm, level, a, halo)) break;
+        if (!comm->parallel() && a.rows() <= DenseCholesky::maxRows) level.exact.emplace(a);
+        if (level.exact || levels_.size() == maxLevels || !coarsen(*comm, level, a, halo)) break;
         if (level.nextIsReplicated) comm = &serial;
         halo = Halo(*comm, a.columns, a.ghosts);
         extent = level.coarseHalo.extent();
     }
     comm_.checkpoint();
-    fine_.norms(levels_[0].spare.data());
+    findWeakModes();
+}
+
+template <class Use>
+void Multigrid::restrictThroughout(Use use) {
     for (std::size_t depth = 1; depth < levels_.size(); ++depth) {
-        Level& level = levels_[depth];
         restrictTo(depth, depth == 1 ? levels_[0].spare.data() : levels_[depth - 1].b.data());
-        std::copy_n(level.b.data(), level.norms.size(), level.norms.data());
+        if (!use(levels_[depth], levels_[depth].b.data())) return;
     }
+}
+
+void Multigrid::findWeakModes() {
+    Level& finest = levels_[0];
+    std::fill_n(finest.spare.data(), fine_.rows(), 1.f);
+    restrictThroughout([](Level& level, const float* counts) {
+        return std::copy_n(counts, level.counts.size(), level.counts.data()), true;
+    });
+    fine_.norms(finest.spare.data());
+    restrictThroughout([](Level& level, const float* norms) {
+        return std::copy_n(norms, level.norms.size(), level.norms.data()), true;
+    });
+    if (finest.exact) {
+        finest.norms.assign(finest.spare.data(), finest.spare.data() + fine_.rows());
+        finest.counts.assign(fine_.rows(), 1);
+    }
+
+    Weakness worst = Weakness::none;
+    for (Level& level : levels_) {
+        if (level.exact) {
+            level.exact->factorise(level.norms.data(), level.counts.data());
+            worst = std::max(worst, level.exact->weakness());
+        }
+        if (!level.matrix) continue;
+        float* energy = level.x.data();
+        level.matrix->norms(energy);
+        for (Index i = 0; !level.exact && i < level.matrix->rows(); ++i) {
+            const Weakness weakness = weaknessOf(energy[i], level.norms[i], level.counts[i]);
+            if (weakness == Weakness::none) continue;
+            const bool singular = isSingular(energy[i], level.norms[i]);
+            level.weak.push_back({i, singular ? std::numeric_limits<float>::infinity() : 0});
+            if (!singular) worst = std::max(worst, weakness);
+        }
+    }
+    comm_.checkpoint();
+    weakness_ = Weakness(int(comm_.largest(int(worst))));
+}
+
+void Multigrid::restart(const Residual& residual, double goal) {
+    if (weakness_ == Weakness::none) return;
+    const auto expect = [](Level& level, const float* noise) {
+        if (level.exact) level.exact->expect(noise);
+        for (WeakRow& weak : level.weak) {
+            if (std::isfinite(weak.noise)) weak.noise = noise[weak.row];
+        }
+        return true;
+    };
+    noiseOf(residual, goal, weakness_, levels_[0].spare.data());
+    expect(levels_[0], levels_[0].spare.data());
+    restrictThroughout(expect);
 }
 
 // A stale coarse level overshoots wherever the coefficients have grown, as at a free surface. The
@@ -77,24 +136,23 @@ void Multigrid::build(const Snapshot& matrix, const Allowance&) {
 // iteration.
 void Multigrid::rescale() {
     fine_.norms(levels_[0].spare.data());
-    for (std::size_t depth = 1; depth < levels_.size(); ++depth) {
-        Level& level = levels_[depth];
-        restrictTo(depth, depth == 1 ? levels_[0].spare.data() : levels_[depth - 1].b.data());
-        const float* now = level.b.data();
+    restrictThroughout([&](Level& level, const float* now) {
         float *then = level.norms.data(), *factor = level.x.data();
         int changed = 0;
         for (std::size_t i = 0; i < level.norms.size(); ++i) {
             factor[i] = std::sqrt((now[i] + 1e-30f) / (then[i] + 1e-30f));
             changed += std::abs(factor[i] - 1) > noticeableChange;
         }
-        if (!comm_.largest(changed)) return;
+        if (!comm_.largest(changed)) return false;
         for (std::size_t i = 0; i < level.norms.size(); ++i) {
             const bool slight = std::abs(factor[i] - 1) < representableChange;
             factor[i] = slight ? 1 : factor[i];
             then[i] = slight ? then[i] : now[i];
         }
-        level.inverse ? level.inverse->rescale(factor) : level.matrix->rescale(factor);
-    }
+        level.exact ? level.exact->rescale(factor) : level.matrix->rescale(factor);
+        if (level.exact) level.exact->factorise(then, level.counts.data());
+        return true;
+    });
 }
 
 void Multigrid::restrictTo(std::size_t depth, const float* r) {
@@ -161,7 +219,7 @@ Cycle Multigrid::cycleAt(std::size_t depth) const {
 void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) {
     Level& level = levels_[depth];
     LevelMatrix& a = depth ? *level.matrix : fine_;
-    if (level.inverse) return level.inverse->apply(b, x);
+    if (level.exact) return level.exact->apply(b, x);
 
     // Each step writes the other vector, so start where the last one will land on x.
     const Cycle cycle = cycleAt(depth);
@@ -180,6 +238,7 @@ void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) 
         Level& next = levels_[depth + 1];
         if (!zero) a.residual(b, current, other);
         restrictTo(depth + 1, zero ? b : other);
+        for (WeakRow& weak : next.weak) filter(next.b[weak.row], weak.noise);
         for (int visit = 0; visit < cycle.visits; ++visit) {
             descend(depth + 1, next.b.data(), next.x.data(), visit == 0);
         }
@@ -208,8 +267,9 @@ std::size_t Multigrid::bytes() const {
     std::size_t bytes = 0;
     for (const Level& level : levels_) {
         bytes += (level.matrix ? level.matrix->bytes() : 0) + level.prolongation.bytes() +
-                 level.restriction.bytes() + bytesOf(level.b, level.x, level.spare, level.norms) +
-                 (level.inverse ? level.inverse->bytes() : 0);
+                 level.restriction.bytes() +
+                 bytesOf(level.b, level.x, level.spare, level.norms, level.counts, level.weak) +
+                 (level.exact ? level.exact->bytes() : 0);
     }
     return bytes;
 }

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "aggregation.hpp"
-#include "dense_inverse.hpp"
+#include "linalg/factorisation/dense_cholesky.hpp"
 #include "linalg/matrix/level_matrix.hpp"
 #include "linalg/method.hpp"
 
@@ -30,6 +30,7 @@ public:
     }
     void copy(const Preconditioner& other) override {
         levels_ = std::deque<Level>(static_cast<const Multigrid&>(other).levels_);
+        weakness_ = static_cast<const Multigrid&>(other).weakness_;
     }
     void rescale() override;
     std::size_t bytes() const override;
@@ -37,27 +38,40 @@ public:
     void configure(const Method& m) override {
         cycle_ = {int(m["pre"]), int(m["post"]), int(m["visits"])};
     }
+    void restart(const Residual& residual, double goal) override;
     void apply(float* r, float* z) override { descend(0, r, z, true); }
     double work() const override;
 
 private:
+    // Its right-hand side counts only above `noise`: see weak_modes.hpp.
+    struct WeakRow {
+        Index row;
+        float noise;
+    };
+
     struct Level {
         std::optional<LevelMatrix> matrix;  // none on the finest level
         Buffer<float> b, x, spare;
         // The finest level's row norms, restricted, for which `matrix` is scaled
         std::vector<float> norms;
+        std::vector<float> counts;  // of the fine rows behind each row
+        std::vector<WeakRow> weak;
         // To and from the next level
         SlicedMatrix<QuantisedWeight> prolongation, restriction;
         Halo coarseHalo;
         bool nextIsReplicated = false;
         // Of the coarsest level, if it is small
-        std::optional<DenseInverse> inverse;
+        std::optional<DenseCholesky> exact;
     };
 
     // Turns a into the next level's matrix. Returns false, with a unchanged, if there is none.
     bool coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo);
     // Into the right-hand side of the level at `depth`
     void restrictTo(std::size_t depth, const float* r);
+    // Restricts the finest level's spare vector, until use(level, restricted) returns false.
+    template <class Use>
+    void restrictThroughout(Use use);
+    void findWeakModes();
     void descend(std::size_t depth, const float* b, float* x, bool fromZero);
     Cycle cycleAt(std::size_t depth) const;
 
@@ -66,6 +80,7 @@ private:
     Coarsening coarsening_;
     Cycle cycle_;
     std::deque<Level> levels_;
+    Weakness weakness_ = Weakness::none;  // the worst on any rank
 };
 
 }  // namespace pcgbandit

@@ -5,7 +5,8 @@
 
 namespace pcgbandit {
 
-// Lumps the faint couplings into the diagonal, which keeps the row sums. Those to ghosts all stay.
+// Lumps faint couplings that others bypass into the diagonal, which keeps the row sums. Those to
+// ghosts all stay.
 void sparsify(Csr& a);
 
 }  // namespace pcgbandit

@@ -8,13 +8,16 @@
 namespace pcgbandit {
 namespace {
 
+// For each entry of the upper triangle: the triplets, two patterns, and the ordering's own copy
+constexpr double orderingBytes = 70;
+
 using Sparse = Eigen::SparseMatrix<double, Eigen::ColMajor, Index>;
 
 // Given an upper triangle that is already in order, Eigen factorises without a copy.
 struct Factorisation : Eigen::SimplicialLDLT<Sparse, Eigen::Upper, Eigen::NaturalOrdering<Index>> {
     Sparse upper;
     const Sparse& lower() const { return m_matrix; }
-    double pivot(Index i) const { return m_diag[i]; }
+    const double* pivots() const { return m_diag.data(); }
 };
 
 // Calls visit(i, j, value) for each diagonal entry, each face and each coupling, where a coupling
@@ -66,6 +69,7 @@ class Cholesky : public DoublePreconditioner {
 public:
     void build(const Snapshot& matrix, const Allowance& allowance) override;
     std::size_t bytes() const override;
+    void restart(const Residual& residual, double goal) override;
     void apply(double* r, double* z) override;
     double work() const override { return factor_.work() + 1.0 * factor_.rows; }
 
@@ -76,14 +80,15 @@ private:
     std::vector<Index> place_;  // of each row in the elimination order
     // The place of each diagonal entry, face and coupling in the reordered matrix
     std::vector<Index> targets_;
-    std::vector<double> reciprocalPivots_, scratch_;
-    TriangularFactor factor_;
+    std::vector<double> scratch_, noise_;
+    Triangle factor_;
+    GuardedPivots pivots_;
 };
 
 void Cholesky::analyse(const Snapshot& matrix, const Allowance& allowance) {
     const Index n = matrix.system.rows;
     const double orderingWork = 150.0 * (n + matrix.system.faces);
-    allowance.check(0, orderingWork);
+    allowance.check(orderingBytes * (n + matrix.system.faces), orderingWork);
 
     place_.resize(n);
     for (Index i = 0; i < n; ++i) place_[i] = i;
@@ -108,7 +113,7 @@ void Cholesky::analyse(const Snapshot& matrix, const Allowance& allowance) {
         targets_.push_back(Index(&entry - upper.valuePtr()));
     });
     ldlt->analyzePattern(upper);
-    reciprocalPivots_.resize(n);
+    pivots_ = GuardedPivots(n);
     scratch_.resize(n);
     ldlt_ = std::move(ldlt);
 }
@@ -123,32 +128,39 @@ void Cholesky::build(const Snapshot& matrix, const Allowance& allowance) {
     const Index* target = targets_.data();
     forEachEntry(matrix, [&](Index, Index, double v) { values[*target++] += matrix.scale * v; });
 
-    // Eigen gives up at a pivot of exactly zero, which a singular matrix can have.
-    for (const double growth : {1.0, 1 + 1e-14}) {
+    // Eigen gives up at a pivot of zero, and divides by one that is rounding. A diagonal that is
+    // larger by its own rounding keeps a singular matrix's pivots above that.
+    for (const double growth : {1 + 2 * Residual::epsilon, 1 + 6 * Residual::epsilon}) {
         ldlt_->setShift(0, growth);
         ldlt_->factorize(upper);
         if (ldlt_->info() == Eigen::Success) break;
     }
     if (ldlt_->info() != Eigen::Success) throw Failure{Status::breakdown};
-    for (Index j = 0; j < n; ++j) {
-        const double pivot = ldlt_->pivot(j), diagonal = values[upper.outerIndexPtr()[j + 1] - 1];
-        reciprocalPivots_[j] = std::abs(pivot) > 1e-11 * std::abs(diagonal) ? 1 / pivot : 0;
-    }
     const Sparse& lower = ldlt_->lower();
-    factor_ = {n, lower.outerIndexPtr(), lower.innerIndexPtr(), lower.valuePtr(),
-               reciprocalPivots_.data()};
+    factor_ = {n, lower.outerIndexPtr(), lower.innerIndexPtr(), lower.valuePtr()};
+    for (Index j = 0; j < n; ++j)
+        scratch_[j] = 2 * std::abs(values[upper.outerIndexPtr()[j + 1] - 1]);
+    pivots_.take(factor_, ldlt_->pivots(), scratch_.data(), nullptr);
+    noise_.resize(pivots_.weakness() == Weakness::none ? 0 : n);
+}
+
+void Cholesky::restart(const Residual& residual, double goal) {
+    if (noise_.empty()) return;
+    noiseOf(residual, goal, pivots_.weakness(), noise_.data());
+    for (Index i = 0; i < factor_.rows; ++i) scratch_[place_[i]] = noise_[i];
+    pivots_.expect(factor_, scratch_.data());
 }
 
 void Cholesky::apply(double* r, double* z) {
     for (Index i = 0; i < factor_.rows; ++i) scratch_[place_[i]] = r[i];
-    factor_.solveInPlace(scratch_.data());
+    pivots_.solveInPlace(factor_, scratch_.data());
     for (Index i = 0; i < factor_.rows; ++i) z[i] = scratch_[place_[i]];
 }
 
 std::size_t Cholesky::bytes() const {
     const std::size_t entries = ldlt_ ? ldlt_->upper.nonZeros() + ldlt_->lower().nonZeros() : 0;
-    return 12 * entries + 24 * place_.size() +
-           bytesOf(place_, targets_, reciprocalPivots_, scratch_);
+    return 12 * entries + 24 * place_.size() + pivots_.bytes() +
+           bytesOf(place_, targets_, noise_, scratch_);
 }
 
 }  // namespace

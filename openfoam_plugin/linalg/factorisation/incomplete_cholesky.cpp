@@ -25,7 +25,7 @@ private:
     double droptol_;
     std::vector<Index> start_, row_;
     std::vector<double> value_, reciprocalPivots_;
-    TriangularFactor factor_;
+    Triangle factor_;
 };
 
 // Left-looking, by columns. Each finished column waits in the list of the next row that it touches
@@ -96,17 +96,18 @@ void IncompleteCholesky::build(const Snapshot& matrix, const Allowance& allowanc
         }
         buildWork_ += 20 + 10.0 * rows.size();
         if (row_.size() > 2'000'000'000) throw Failure{Status::memory};
-        allowance.check(12.0 * row_.size(), buildWork_);
+        allowance.check(12.0 * row_.capacity() + 44.0 * n, buildWork_);
         start_.push_back(Index(row_.size()));
         cursor[j] = start_[j];
         wait(j);
     }
-    factor_ = {n, start_.data(), row_.data(), value_.data(), reciprocalPivots_.data()};
+    factor_ = {n, start_.data(), row_.data(), value_.data()};
 }
 
 void IncompleteCholesky::apply(double* r, double* z) {
     std::copy_n(r, factor_.rows, z);
-    factor_.solveInPlace(z);
+    factor_.forward(z);
+    factor_.backward(reciprocalPivots_.data(), z);
 }
 
 }  // namespace

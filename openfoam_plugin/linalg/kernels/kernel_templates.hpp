@@ -2,6 +2,9 @@
 // instruction set, so they have internal linkage and call nothing from the standard library.
 #pragma once
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "set_up_loops.hpp"
 
 namespace pcgbandit {
@@ -223,14 +226,16 @@ struct Loops {
         }
     }
 
-    static void sums(Index n, const double* x, double* out) {
+    static Sums sums(Index n, const double* x) {
+        using Bits = typename Register<std::uint64_t, L / 2>::type;
         D plain{}, absolute{};
+        Bits exponents{};
         overDoubles(n, [&](auto fetch, auto) {
             plain += fetch(x);
             absolute += magnitude(fetch(x));
+            exponents += Bits(fetch(x)) >> 52 & 0x7ff;
         });
-        out[0] = total(plain);
-        out[1] = total(absolute);
+        return {total(plain), total(absolute), total(exponents) - 1023.0 * n};
     }
 
     static void finishResidual(Index n, const double* b, const double* diagonal, const double* x,
@@ -250,24 +255,9 @@ struct Loops {
         out[2] = total(size);
     }
 
-    // Fletcher's checksum in each lane.
-    static std::uint64_t fingerprint(std::size_t bytes, const void* data) {
-        using W = typename Register<std::uint64_t, L / 2>::type;
-        const auto* from = static_cast<const unsigned char*>(data);
-        W first{}, second{};
-        std::size_t i = 0;
-        for (; i + sizeof(W) <= bytes; i += sizeof(W)) second += first += load<W>(from + i);
-        std::uint64_t hash = bytes;
-        const auto mix = [&](std::uint64_t word) {
-            hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
-            hash ^= hash >> 32;
-        };
-        for (; i < bytes; ++i) mix(from[i]);
-        for (int lane = 0; lane < L / 2; ++lane) {
-            mix(first[lane]);
-            mix(second[lane]);
-        }
-        return hash;
+    static std::uint64_t fingerprint(std::size_t bytes, const void* data, std::uint64_t seed) {
+        const std::uint64_t both[] = {XXH3_64bits(data, bytes), seed};
+        return XXH3_64bits(both, sizeof both);
     }
 
     template <class T>

@@ -7,23 +7,28 @@
 namespace pcgbandit {
 namespace {
 
+// The tests also build it 16 wide, to run AVX-512's loops on any processor.
+#ifndef PCGBANDIT_PORTABLE_LANES
+#define PCGBANDIT_PORTABLE_LANES 4
+#endif
+
 struct Portable {
     static constexpr const char* name = "portable";
-    static constexpr int lanes = 4;
-    static constexpr double windowCost = 1.8, gatherCost = 1.5;
+    static constexpr int lanes = PCGBANDIT_PORTABLE_LANES;
+    static constexpr double windowCost = lanes == 4 ? 1.8 : 1, gatherCost = 1.5;
+    using Floats = Register<float, lanes>::type;
+    using Doubles = Register<double, lanes / 2>::type;
+    using Indexes = Register<Index, lanes>::type;
 
-    static Register<float, 4>::type window(const float* x, const std::uint8_t* pick) {
-        return Register<float, 4>::type{x[pick[0]], x[pick[1]], x[pick[2]], x[pick[3]]};
-    }
+    static Floats window(const float* x, const std::uint8_t* pick) { return gather<Floats>(x, pick); }
 
-    static Register<double, 2>::type widen(const float* x) {
-        return Register<double, 2>::type{x[0], x[1]};
+    static Doubles widen(const float* x) {
+        return __builtin_convertvector(load<Register<float, lanes / 2>::type>(x), Doubles);
     }
 
     template <class T>
-    static Register<Index, 4>::type spread(const T* x) {
-        return __builtin_convertvector(load<typename Register<T, 4>::type>(x),
-                                       Register<Index, 4>::type);
+    static Indexes spread(const T* x) {
+        return __builtin_convertvector(load<typename Register<T, lanes>::type>(x), Indexes);
     }
 };
 

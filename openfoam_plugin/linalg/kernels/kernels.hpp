@@ -57,6 +57,10 @@ struct Slots {
     Index* columns;
 };
 
+struct Sums {
+    double plain, magnitudes, exponents;  // the last to base 2, rounded down
+};
+
 // Lengths are whole registers, except where a loop touches the caller's own array.
 template <class T>
 struct VectorKernels {
@@ -106,10 +110,9 @@ struct Kernels {
     VectorKernels<float> float32;
     VectorKernels<double> float64;
 
-    // Sum of x, and of |x|
-    void (*sums)(Index n, const double* x, double* out);
-    // Changes with any word of the data, and with their order.
-    std::uint64_t (*fingerprint)(std::size_t bytes, const void* data);
+    Sums (*sums)(Index n, const double* x);
+    // XXH3, which takes an earlier fingerprint as its seed
+    std::uint64_t (*fingerprint)(std::size_t bytes, const void* data, std::uint64_t seed);
     // Turns ax into b - ax. Sums its magnitude, that of OpenFOAM's norm factor, and |diagonal x|.
     void (*finishResidual)(Index n, const double* b, const double* diagonal, const double* x,
                            const double* rowSum, double mean, double* ax, double* out);

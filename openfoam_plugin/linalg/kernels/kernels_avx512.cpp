@@ -2,6 +2,7 @@
 
 #ifdef PCGBANDIT_X86_KERNELS
 #pragma GCC target("avx512f,avx512dq,avx512bw,avx512vl,fma,prefer-vector-width=512")
+#define XXH_VECTOR 2  // AVX2, which the pragma does not announce
 #include <immintrin.h>
 
 #include "kernel_templates.hpp"

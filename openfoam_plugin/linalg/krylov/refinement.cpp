@@ -16,6 +16,11 @@ constexpr double belowFloor = 1e-3;
 // A pass that keeps more of the true norm than this has gained nothing.
 constexpr double leastProgress = 0.9;
 
+// A guess from earlier solves extrapolates the outer iteration. Accepted on a relative tolerance,
+// its error would feed the next guess, and grow. So the method itself must then keep at most this
+// share of the norm, as it does in one cycle. An absolute tolerance bounds that error anyway.
+constexpr double afterExtrapolation = 0.5;
+
 double goalOfPass(const Residual& residual, double target, bool single) {
     const double norm = residual.norm();
     const double goal = std::max({margin * target, belowFloor * residual.floor(), 1e-16 * norm});
@@ -26,24 +31,35 @@ double goalOfPass(const Residual& residual, double target, bool single) {
 
 // Whether the solve is over. Where the target lies below rounding, the recurrence decides, as it
 // does in stock PCG.
-bool accepted(const Residual& residual, const StoppingRule& rule, double previousNorm) {
+bool accepted(const Residual& residual, const StoppingRule& rule, double previousNorm,
+              Status pass) {
     const double norm = residual.norm(), floor = residual.floor(), target = rule.criteria().target;
-    const bool exhausted =
-        norm <= floor || (norm <= Residual::floorSpread * floor && norm > 0.5 * previousNorm);
+    const bool exhausted = norm <= floor || (residual.meets(0) && norm > 0.5 * previousNorm);
     if (norm < target) return !rule.owesIterations() || exhausted;
-    return exhausted && (norm == 0 || rule.norm() < std::max(target, belowFloor * floor));
+    // What is left of the recurrence may be noise in weak modes, which is never corrected.
+    const bool onlyNoise = rule.stagnant() || pass == Status::breakdown ||
+                           residual.floor() < norm / Residual::floorSpread;
+    return exhausted &&
+           (norm == 0 || onlyNoise || rule.norm() < std::max(target, belowFloor * floor));
 }
 
 }  // namespace
 
-Refinement refine(InnerSolver& solver, Residual& residual, StoppingRule& rule, Patience patience) {
+Refinement refine(InnerSolver& solver, Residual& residual, StoppingRule& rule, Patience patience,
+                  bool extrapolated) {
     const double target = rule.criteria().target;
     const bool single = solver.singlePrecision();
+    if (residual.norm() == 0) return {Status::converged, 0, 0, 0};
     Refinement result{};
     for (;;) {
-        const double previousNorm = residual.norm(), goal = goalOfPass(residual, target, single);
+        const double previousNorm = residual.norm();
+        double goal = goalOfPass(residual, target, single);
         solver.start(residual, rule);
         const double from = rule.norm();
+        if (extrapolated && rule.iterations() <= 1) {
+            const double safe = std::max(margin * rule.criteria().absolute, residual.floor());
+            goal = std::min(goal, std::max(afterExtrapolation * from, safe));
+        }
         const int counted = rule.iterations();
         rule.beginPass(
             {goal, std::max(residual.floor(), single ? singleReach * from : 0),
@@ -52,11 +68,12 @@ Refinement refine(InnerSolver& solver, Residual& residual, StoppingRule& rule, P
         residual.update();
         rule.charge(residual.work());
         result.norm = residual.norm();
-        if (!std::isfinite(result.norm)) return {Status::breakdown, result.norm, 0, 0};
+        if (!std::isfinite(result.norm) || residual.blownUp())
+            return {Status::breakdown, result.norm, 0, 0};
         result.iterations += rule.iterations() - counted;
         result.decades += std::log10(from / std::max(rule.norm(), result.norm - residual.floor()));
 
-        if (accepted(residual, rule, previousNorm)) {
+        if (accepted(residual, rule, previousNorm, result.status)) {
             if (result.norm >= target) result.norm = std::min(result.norm, rule.norm());
             result.status = Status::converged;
             return result;

@@ -27,15 +27,20 @@ public:
 
     void start(const Residual& residual, StoppingRule& rule) override {
         loop_.start(residual, rule);
+        residual_ = &residual;
         if (guess_ && rule.iterations() == 0) loop_.step(a_, *guess_, rule);
     }
-    Status solve(StoppingRule& rule) override { return loop_.solve(a_, preconditioner_, rule); }
+    Status solve(StoppingRule& rule) override {
+        preconditioner_.restart(*residual_, rule.goal());
+        return loop_.solve(a_, preconditioner_, rule);
+    }
     bool singlePrecision() const override { return sizeof(T) == sizeof(float); }
     double work() const override { return loop_.work(a_, preconditioner_); }
 
 private:
     Krylov<T>& loop_;
     LinearMap<T>&a_, &preconditioner_, *guess_;
+    const Residual* residual_ = nullptr;
 };
 
 // The iterations that one pass may take
@@ -51,6 +56,8 @@ struct Refinement {
     double decades;  // by which they reduced the norm
 };
 
-Refinement refine(InnerSolver& solver, Residual& residual, StoppingRule& rule, Patience patience);
+// `extrapolated` says that the first iteration is, or was, a guess from earlier solves.
+Refinement refine(InnerSolver& solver, Residual& residual, StoppingRule& rule, Patience patience,
+                  bool extrapolated);
 
 }  // namespace pcgbandit

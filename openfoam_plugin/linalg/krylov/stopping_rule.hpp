@@ -10,7 +10,8 @@
 namespace pcgbandit {
 
 struct Criteria {
-    double target = 0;  // for sum |b - A x|
+    // For sum |b - A x|: the larger of the two tolerances, and the absolute one
+    double target = 0, absolute = 0;
     int minIterations = 0, maxIterations = 1000;
     double cap = unlimited;  // seconds on the meter, without set-ups
     // Hears the iteration's number and its estimate of the norm.
@@ -42,11 +43,17 @@ public:
         if (norm_ == 0 || (norm_ < pass_.goal && (!owesIterations() || norm_ <= pass_.noise)))
             return Status::converged;
         if (norm_ < 0.5 * best_) best_ = norm_, bestAt_ = iterations_;
+        if (stagnant()) return Status::converged;
         if (iterations_ - passStart_ >= pass_.patience || outOfIterations() ||
             (detectsStalls_ && iterations_ - bestAt_ > stallIterations)) {
             return Status::stalled;
         }
         return std::nullopt;
+    }
+
+    // Whether the norm has been within the noise, and has stopped falling
+    bool stagnant() const {
+        return detectsStalls_ && best_ <= pass_.noise && iterations_ - bestAt_ >= idleIterations;
     }
 
     // On this rank. An iteration shares it in a reduction that it makes anyway.
@@ -61,6 +68,7 @@ public:
     }
 
     const Criteria& criteria() const { return criteria_; }
+    double goal() const { return pass_.goal; }
     int iterations() const { return iterations_; }
     bool owesIterations() const { return iterations_ < criteria_.minIterations; }
     bool outOfIterations() const { return iterations_ >= criteria_.maxIterations; }
@@ -70,6 +78,8 @@ public:
 private:
     // A scalable method has stalled if this many iterations do not halve the norm.
     static constexpr int stallIterations = 100;
+    // Within the noise it gets this many.
+    static constexpr int idleIterations = 3;
 
     const Criteria& criteria_;
     Meter& meter_;

@@ -1,11 +1,29 @@
 #include "residual.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "linalg/kernels/kernels.hpp"
+#include "weak_modes.hpp"
 
 namespace pcgbandit {
+namespace {
+
+// The diagonal is wide if its arithmetic mean is this many times its geometric one.
+constexpr double wideRatio = 1e6;
+// A row whose sum is below this share of minus its diagonal belongs to no finite-volume Laplacian.
+constexpr double deficit = 1e-3;
+// An iterate may raise the floor to this share of the first norm unquestioned.
+constexpr double usualFloor = 1e-9;
+
+Index rowsInDeficit(const System& s, const double* rowSums) {
+    if (s.lower != s.upper) return 0;
+    Index count = 0;
+    for (Index i = 0; i < s.rows; ++i)
+        count += (rowSums[i] + deficit * s.diagonal[i]) * s.diagonal[i] < 0;
+    return count;
+}
+
+}  // namespace
 
 Residual::Residual(Communicator& comm, const Partition& partition)
     : comm_(comm),
@@ -19,24 +37,36 @@ void Residual::begin(const System& s, MatrixValues& values) {
     system_ = s;
     std::copy_n(s.solution, s.rows, guess_.data());
 
-    std::uint64_t fingerprint = k.fingerprint(s.rows * sizeof(double), s.diagonal) +
-                                3 * k.fingerprint(s.faces * sizeof(double), s.upper) +
-                                5 * s.interfaces->valueFingerprint();
-    if (s.lower != s.upper) fingerprint += 7 * k.fingerprint(s.faces * sizeof(double), s.lower);
+    std::uint64_t fingerprint = s.interfaces->valueFingerprint();
+    fingerprint = k.fingerprint(s.rows * sizeof(double), s.diagonal, fingerprint);
+    fingerprint = k.fingerprint(s.faces * sizeof(double), s.upper, fingerprint);
+    if (s.lower != s.upper)
+        fingerprint = k.fingerprint(s.faces * sizeof(double), s.lower, fingerprint);
     const bool changed = values.version == 0 || fingerprint != values.fingerprint;
     values.fingerprint = fingerprint;
     multiply(s, s.solution, initial_.data(), changed ? values.rowSums.data() : nullptr);
+    if (changed) {
+        values.diagonal = k.sums(s.rows, s.diagonal);
+        values.rowsInDeficit = rowsInDeficit(s, values.rowSums.data());
+    }
 
-    double sums[5] = {0, 0, 0, 0, double(changed)};
-    k.sums(s.rows, s.solution, sums);
-    k.sums(s.rows, s.diagonal, sums + 2);
-    comm_.sum(sums, 5);
-    scale_ = std::copysign(totalRows_ / sums[3], sums[2]);
+    double sums[] = {
+        k.sums(s.rows, s.solution).plain, values.diagonal.plain, values.diagonal.magnitudes,
+        values.diagonal.exponents,        double(changed),       double(values.rowsInDeficit)};
+    comm_.sum(sums, 6);
     values.version += sums[4] > 0;
+    scaled_ = sums[5] > 0;
+    // Single precision must hold both ends of a wide diagonal.
+    const double mean = sums[2] / totalRows_, geometricMean = std::exp2(sums[3] / totalRows_);
+    wide_ = mean > wideRatio * geometricMean;
+    scale_ =
+        std::copysign(1 / (wide_ ? std::sqrt(mean) * std::sqrt(geometricMean) : mean), sums[1]);
 
     normFactor_ = finish(initial_, values.rowSums.data(), sums[0] / totalRows_) + 1e-20;
     initialNorm_ = norm_;
-    moved_ = false;
+    initialFloor_ = floor_;
+    moved_ = blownUp_ = false;
+    if (wide_) settle(initial_);
 }
 
 double Residual::finish(std::vector<double>& r, const double* rowSums, double mean) {
@@ -46,21 +76,56 @@ double Residual::finish(std::vector<double>& r, const double* rowSums, double me
                              sums);
     comm_.sum(sums, 3);
     norm_ = sums[0];
-    floor_ = epsilon * sums[2];
+    wholeFloor_ = floor_ = epsilon * sums[2];
     return sums[1];
+}
+
+// The rounding of a penalty row would hide all the other rows. So a row that is down to its own
+// rounding counts neither in the norm nor in the floor.
+void Residual::settle(std::vector<double>& r) {
+    double sums[2] = {};
+    for (Index i = 0; i < system_.rows; ++i) {
+        const double floor = epsilon * std::abs(system_.diagonal[i] * system_.solution[i]);
+        if (std::abs(r[i]) <= floorSpread * floor) r[i] = 0;
+        sums[0] += std::abs(r[i]);
+        sums[1] += r[i] == 0 ? 0 : floor;
+    }
+    comm_.sum(sums, 2);
+    norm_ = sums[0];
+    floor_ = sums[1];
+}
+
+// A true correction d has the energy d . r. One that has run off along a singular mode has none.
+bool Residual::correctionIsSingular() const {
+    double sums[2] = {};
+    for (Index i = 0; i < system_.rows; ++i) {
+        const double d = system_.solution[i] - guess_[i];
+        sums[0] += d * initial_[i];
+        sums[1] += d * d * std::abs(system_.diagonal[i]);
+    }
+    comm_.sum(sums, 2);
+    return isSingular(std::abs(sums[0]), sums[1]);
 }
 
 void Residual::update() {
     multiply(system_, system_.solution, current_.data());
     finish(current_, nullptr, 0);
     moved_ = true;
+    const double usual = std::max(floorSpread * initialFloor_, usualFloor * initialNorm_);
+    blownUp_ = floor_ > usual && correctionIsSingular();
+    if (blownUp_) {
+        wholeFloor_ = floor_ = usual;
+    } else if (wide_) {
+        settle(current_);
+    }
 }
 
 void Residual::restore() {
     std::copy_n(guess_.data(), system_.rows, system_.solution);
     multiply(system_, system_.solution, initial_.data());
     finish(initial_, nullptr, 0);
-    moved_ = false;
+    moved_ = blownUp_ = false;
+    if (wide_) settle(initial_);
 }
 
 }  // namespace pcgbandit

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "linalg/kernels/kernels.hpp"
 #include "system.hpp"
 
 namespace pcgbandit {
@@ -12,6 +13,9 @@ struct MatrixValues {
     std::uint64_t fingerprint = 0;
     unsigned long version = 0;  // counts the changes, on any rank
     std::vector<double> rowSums;
+    // On this rank
+    Sums diagonal{};
+    Index rowsInDeficit = 0;
 };
 
 class Residual {
@@ -43,13 +47,17 @@ public:
     // The norm that rounding alone leaves
     double floor() const { return floor_; }
     // No solver can be asked for less.
-    double leastNorm() const { return std::max(floor_, epsilon * initialNorm_); }
-    bool meets(double target) const { return norm_ <= target + floorSpread * floor_; }
+    double leastNorm() const { return std::max(floor_, wide_ ? 0 : epsilon * initialNorm_); }
+    bool meets(double target) const { return norm_ <= target + floorSpread * wholeFloor_; }
+    // Whether the solution has run off along a singular mode. It then earns no higher floor.
+    bool blownUp() const { return blownUp_; }
     // Energy falls in every step of CG but the norm need not. One that has grown this much is a
     // poor hand-over to the next method.
-    bool diverged() const { return !(norm_ < 1e3 * initialNorm_ + floor_); }
-    // Makes the mean diagonal entry +1
+    bool diverged() const { return blownUp_ || !(norm_ < 1e3 * initialNorm_ + wholeFloor_); }
+    // Makes the diagonal positive, and about 1
     double scale() const { return scale_; }
+    // Whether rows and columns seem to have been scaled: see equilibration.hpp.
+    bool scaled() const { return scaled_; }
 
     double work() const { return 2.0 * system_.rows + 1.0 * system_.faces; }
     std::size_t bytes() const { return bytesOf(initial_, current_, guess_); }
@@ -57,13 +65,17 @@ public:
 private:
     // Turns A x into the residual. Returns the norm factor if given the row sums.
     double finish(std::vector<double>& r, const double* rowSums, double mean);
+    void settle(std::vector<double>& r);
+    bool correctionIsSingular() const;
 
     Communicator& comm_;
     double totalRows_;
     System system_{};
     std::vector<double> initial_, current_, guess_;
-    bool moved_ = false;
-    double norm_ = 0, initialNorm_ = 0, normFactor_ = 1, floor_ = 0, scale_ = 1;
+    bool moved_ = false, blownUp_ = false, wide_ = false, scaled_ = false;
+    double norm_ = 0, initialNorm_ = 0, normFactor_ = 1, scale_ = 1;
+    // `floor_` leaves out the settled rows of a wide diagonal.
+    double floor_ = 0, wholeFloor_ = 0, initialFloor_ = 0;
 };
 
 }  // namespace pcgbandit
