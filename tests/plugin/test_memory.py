@@ -12,6 +12,8 @@ from pcgbandit_server.foam.running.case import Case
 from tests.plugin.jobs import Job
 from tests.support import trials
 
+LIMIT_MB = 4
+
 
 @pytest.fixture(scope="module")
 def cube(foam, once):
@@ -34,6 +36,18 @@ def peak_megabytes(foam, case, figure, controls=None):
     finally:
         job.kill()
     return int(re.search(rf"{figure}:\s*(\d+)", status)[1]) / 1024
+
+
+def test_no_set_up_passes_the_memory_limit_while_it_is_built(foam, cube, tmp_path):
+    def resident(arm, limit):
+        case = trials.copy(cube, tmp_path / f"{arm}-{limit}", {"arm": arm}, ["p"])
+        return peak_megabytes(foam, case, "VmHWM", {"PCGBandit": f"{{ memoryLimit {limit}; }}"})
+
+    # DIC has the plugin's copy of the matrix and no set-up. The rest is for the Krylov vectors.
+    allowed = resident("DIC", 1000) + 2 * LIMIT_MB
+    assert resident("amg", 1000) > allowed
+    peaks = {arm: resident(arm, LIMIT_MB) for arm in ("amg", "cholesky", "ICT-1e-4")}
+    assert max(peaks.values()) < allowed
 
 
 def test_it_runs_in_any_address_space_that_stock_runs_in(foam, cube, tmp_path):
