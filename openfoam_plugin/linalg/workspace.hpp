@@ -24,7 +24,14 @@ struct Request : Criteria {
 
 struct ArmResult {
     // The numbers are stored: see docs/formats.md.
-    enum Flag { firstSetUp = 1, historyFilling = 2, copied = 4, rebuilt = 8, newTopology = 16, sameMatrix = 32 };
+    enum Flag {
+        firstSetUp = 1,
+        historyFilling = 2,
+        copied = 4,
+        rebuilt = 8,
+        newTopology = 16,
+        sameMatrix = 32
+    };
 
     Status status = Status::converged;
     int iterations = 0;

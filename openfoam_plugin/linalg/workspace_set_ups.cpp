@@ -54,7 +54,8 @@ void Workspace::prepare(Attempt& attempt) {
     if (!method.type->make) throw Failure{Status::refused};
     const System& system = residual().system();
     const double limit = attempt.request.memoryLimit;
-    if (limit < unlimited && comm_.largest(system.rows + 2.0 * system.faces) * leastBuildBytes > limit)
+    if (limit < unlimited &&
+        comm_.largest(system.rows + 2.0 * system.faces) * leastBuildBytes > limit)
         throw Failure{Status::memory};
     const double before = attempt.meter.seconds();
     const bool single = method.type->is(MethodType::single), newMatrix = single && !fine_;

@@ -49,7 +49,8 @@ Vocabulary vocabulary() {
     return {registeredNames<lduMatrix::solver>(), registeredNames<lduMatrix::preconditioner>(),
             [](const std::string& text) -> std::string {
                 const string folder = string(text).expand();
-                return folder.starts_with('/') ? folder : string(string("<case>").expand() + "/" + folder);
+                return folder.starts_with('/') ? folder
+                                               : string(string("<case>").expand() + "/" + folder);
             }};
 }
 

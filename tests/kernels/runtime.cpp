@@ -24,12 +24,15 @@ struct Script : Advisor {
 // Its own solver takes 7 iterations to do nothing, and it can run no other.
 struct IdleHost : Host {
     IdleHost(Communicator& comm, const Problem& p)
-        : part(comm, p, p.rows() * comm.rank() / comm.size(), p.rows() * (comm.rank() + 1) / comm.size()) {
+        : part(comm, p, p.rows() * comm.rank() / comm.size(),
+               p.rows() * (comm.rank() + 1) / comm.size()) {
         tolerances = {1e-8, 0, 0, 1000, true};
     }
     const System& system() const override { return part.system; }
     Performance solveWithOwn() override {
-        ownSawFirstGuess = std::all_of(part.system.solution, part.system.solution + part.system.rows, [](double x) { return x == 0; });
+        ownSawFirstGuess =
+            std::all_of(part.system.solution, part.system.solution + part.system.rows,
+                        [](double x) { return x == 0; });
         return {1, 1e-9, 7, true};
     }
     bool prepare(const Method&, double) override { throw Failure{Status::refused}; }
@@ -42,12 +45,16 @@ struct IdleHost : Host {
     std::optional<bool> ownSawFirstGuess;
 };
 
-const Vocabulary vocabulary{{"PCG", "GAMG"}, {"DIC"}, [](const std::string& path) { return "/case/" + path; }};
+const Vocabulary vocabulary{
+    {"PCG", "GAMG"}, {"DIC"}, [](const std::string& path) { return "/case/" + path; }};
 
 Entry::Value word(const char* text) { return Setting(Atom(std::string(text))); }
 
 struct Run {
-    explicit Run(Communicator& comm) : session(comm, "", [this](const std::string& text) { warnings.push_back(text); }, [](const std::string&) {}) {
+    explicit Run(Communicator& comm)
+        : session(
+              comm, "", [this](const std::string& text) { warnings.push_back(text); },
+              [](const std::string&) {}) {
         if (comm.rank() == 0) session.advisor.reset(script = new Script);
         Controls controls({{{"deterministic", word("yes")}}}, true, vocabulary);
         controls.info.own = "GAMG";
@@ -78,12 +85,16 @@ Problem square() { return diffusion({30, 30, 1}, 1); }
 
 GROUP(oneChoiceInEachStep) {
     Run run(serial);
-    for (int solve = 0; solve < 6; ++solve) CHECK(run.solve(square(), solve % 3 == 0).converged, "%d", solve);
+    for (int solve = 0; solve < 6; ++solve)
+        CHECK(run.solve(square(), solve % 3 == 0).converged, "%d", solve);
     const std::vector<SolveRecord>& records = run.script->records;
-    CHECK(run.script->asked == 2 && run.script->described == 1 && records.size() == 6, "%d", run.script->asked);
-    CHECK(records[0].flags == ArmResult::firstSetUp && records[5].flags == ArmResult::sameMatrix, "%d", records[5].flags);
+    CHECK(run.script->asked == 2 && run.script->described == 1 && records.size() == 6, "%d",
+          run.script->asked);
+    CHECK(records[0].flags == ArmResult::firstSetUp && records[5].flags == ArmResult::sameMatrix,
+          "%d", records[5].flags);
     run.solve(diffusion({31, 30, 1}, 1));
-    CHECK(records.back().flags == (ArmResult::firstSetUp | ArmResult::newTopology), "%d", records.back().flags);
+    CHECK(records.back().flags == (ArmResult::firstSetUp | ArmResult::newTopology), "%d",
+          records.back().flags);
 }
 
 GROUP(theLeaderFinishesACappedTrial) {
@@ -91,10 +102,13 @@ GROUP(theLeaderFinishesACappedTrial) {
     run.script->choice = {ict(0.3), amg(), 1, 0, 5, 0.1, {1e-9, 0, Caps::none}};
     const Performance first = run.solve(square());
     const SolveRecord trial = run.script->records.back();
-    CHECK(first.converged && run.status() == Status::capped && trial.ticket == 5, "%d", trial.status);
-    CHECK(trial.iterations == 1 && first.iterations > 3 && !run.ownSawFirstGuess, "%d", first.iterations);
+    CHECK(first.converged && run.status() == Status::capped && trial.ticket == 5, "%d",
+          trial.status);
+    CHECK(trial.iterations == 1 && first.iterations > 3 && !run.ownSawFirstGuess, "%d",
+          first.iterations);
     run.solve(square(), false);
-    CHECK(run.script->records.back().arm == 0 && run.script->records.back().ticket == 0, "the rest of the step");
+    CHECK(run.script->records.back().arm == 0 && run.script->records.back().ticket == 0,
+          "the rest of the step");
 }
 
 GROUP(theOwnSolverStartsAfreshAndFailedArmsSitOut) {
@@ -104,7 +118,8 @@ GROUP(theOwnSolverStartsAfreshAndFailedArmsSitOut) {
     for (int solve = 0; solve < 16; ++solve) {
         const Performance performance = run.solve(diffusion({12, 12, 1}, 1));
         const int wasted = int(run.script->records.back().iterations);
-        CHECK(run.ownSawFirstGuess == true && performance.iterations == 7 + wasted, "solve %d", solve);
+        CHECK(run.ownSawFirstGuess == true && performance.iterations == 7 + wasted, "solve %d",
+              solve);
         tried += wasted > 0;
     }
     CHECK(tried == 5, "tried in %d solves, and not in 0, 1, 3, 7 and 15", tried);
@@ -117,8 +132,11 @@ GROUP(fixedWork) {
         IdleHost host(serial, p);
         host.tolerances = {tolerance, 0, 0, 2, true};
         const Performance performance = run.solve(host);
-        CHECK((performance.iterations == 2) == (tolerance == 0) && run.status() == Status::converged, "%d", performance.iterations);
-        CHECK(performance.converged == (tolerance > 0) && !host.ownSawFirstGuess, "%g", performance.final);
+        CHECK(
+            (performance.iterations == 2) == (tolerance == 0) && run.status() == Status::converged,
+            "%d", performance.iterations);
+        CHECK(performance.converged == (tolerance > 0) && !host.ownSawFirstGuess, "%g",
+              performance.final);
     }
 }
 
@@ -128,7 +146,9 @@ GROUP(memoryGoesBackToTheHost) {
     std::get_new_handler()();  // as a failed `new` of the host's would
     CHECK(!run.stream->equation.workspace, "given back");
     run.solve(square());
-    CHECK(run.ownSawFirstGuess == true && run.status() == Status::memory && run.warnings.size() == 1, "%zu warnings", run.warnings.size());
+    CHECK(
+        run.ownSawFirstGuess == true && run.status() == Status::memory && run.warnings.size() == 1,
+        "%zu warnings", run.warnings.size());
     for (int solve = 0; solve < 16; ++solve) run.solve(square());
     CHECK(run.status() == Status::converged && !run.ownSawFirstGuess, "back to work");
 }
@@ -143,7 +163,8 @@ GROUP(entries) {
         }
     };
     const auto arm = [](const char* key, const char* value) {
-        return Entry{{{"arm", std::make_shared<Entry>(Entry{{{"method", word("amg")}, {key, word(value)}}})}}};
+        return Entry{{{"arm", std::make_shared<Entry>(
+                                  Entry{{{"method", word("amg")}, {key, word(value)}}})}}};
     };
     const std::pair<Entry, const char*> cases[] = {
         {arm("smoother", "DIC"), "Unknown key of method amg 'smoother'. Choose"},
@@ -151,10 +172,13 @@ GROUP(entries) {
         {{{{"relTo", word("1")}}}, "Did you mean 'relTol'?"},
         {{{{"ownSolver", std::monostate()}}}, "missing ';'"},
         {{{{"preconditioner", word("DICC")}}}, "Did you mean 'DIC'?"}};
-    for (const auto& [entry, text] : cases) CHECK(errorOf(entry).find(text) != std::string::npos, "%s", errorOf(entry).c_str());
-    CHECK(errorOf({{{"executor", word("cuda")}}}) == "Unknown key 'executor' is ignored.", "far-fetched");
+    for (const auto& [entry, text] : cases)
+        CHECK(errorOf(entry).find(text) != std::string::npos, "%s", errorOf(entry).c_str());
+    CHECK(errorOf({{{"executor", word("cuda")}}}) == "Unknown key 'executor' is ignored.",
+          "far-fetched");
     CHECK(errorOf(arm("prolongator", "plain")).empty(), "sound");
-    CHECK(Controls({{{"warmStart", word("b c")}}}, true, vocabulary).info.warmStart == "/case/b c", "path");
+    CHECK(Controls({{{"warmStart", word("b c")}}}, true, vocabulary).info.warmStart == "/case/b c",
+          "path");
 }
 
 }  // namespace

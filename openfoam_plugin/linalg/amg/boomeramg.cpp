@@ -21,7 +21,11 @@ void* hypre() {
     return library;
 }
 
-#define HYPRE(name) [] { static void* const found = dlsym(hypre(), "HYPRE_" #name); return reinterpret_cast<decltype(&HYPRE_##name)>(found); }()
+#define HYPRE(name)                                                \
+    [] {                                                           \
+        static void* const found = dlsym(hypre(), "HYPRE_" #name); \
+        return reinterpret_cast<decltype(&HYPRE_##name)>(found);   \
+    }()
 
 bool mpiEnded() {
     int ended = 0;

@@ -20,7 +20,9 @@ struct Portable {
     using Doubles = Register<double, lanes / 2>::type;
     using Indexes = Register<Index, lanes>::type;
 
-    static Floats window(const float* x, const std::uint8_t* pick) { return gather<Floats>(x, pick); }
+    static Floats window(const float* x, const std::uint8_t* pick) {
+        return gather<Floats>(x, pick);
+    }
 
     static Doubles widen(const float* x) {
         return __builtin_convertvector(load<Register<float, lanes / 2>::type>(x), Doubles);
