@@ -55,7 +55,11 @@ def tutorials(foam: Installation) -> list[str]:
     ]
     # Each step of an optimisation is a whole steady solution or two.
     folders.sort(
-        key=lambda path: (any(path.glob("system/optimisationDict")), guess_cells(path), path)
+        key=lambda path: (
+            any(path.glob("system/optimisationDict")),
+            guess_cells(path) * len(Case.all_in(path)),
+            path,
+        )
     )
     return [str(folder.relative_to(foam.tutorials)) for folder in folders]
 

@@ -7,6 +7,8 @@ x-common: &common
   pull_policy: never # The service `keys` builds it.
   user: ${PCGBANDIT_USER:-1000:1000}
   init: true
+  userns_mode: host # The results must be the user's, also where the engine shifts user ids.
+  security_opt: ["label=disable"] # SELinux would keep it from /runs.
   networks: [private]
   dns: [127.0.0.1] # While the server is down, its name must not be looked up outside.
 
@@ -40,6 +42,8 @@ services:
       args: [PCGBANDIT_BASE_IMAGE]
     platform: linux/amd64
     network_mode: none
+    userns_mode: host
+    security_opt: ["label=disable"]
     volumes: ["server:/server", "client:/client", *runs]
     command:
       - sh

@@ -60,7 +60,7 @@ void Ledger::add(const TimedSolve& solve, const CheckedResidual& residual) {
         rows_.open(store_ / "audit.csv");
         rows_ << std::setprecision(10)
               << "time,step,region,field,solver,iterations,seconds,checking,initial,final,true,"
-                 "target,floor,cpu,clock,entry,symmetric\n";
+                 "target,floor,cpu,clock,entry,symmetric,checking_cpu,cpu_clock\n";
     }
     rows_ << solve.time << ',' << solve.step << ',' << std::quoted(solve.region, '"', '"') << ','
           << std::quoted(solve.field, '"', '"') << ',' << solve.solver << ',' << solve.iterations;
@@ -70,7 +70,8 @@ void Ledger::add(const TimedSolve& solve, const CheckedResidual& residual) {
          {solve.seconds, checking, residual.initial, residual.final, residual.recomputed,
           residual.target, residual.floor, residual.cpuSeconds, start - loaded_})
         rows_ << ',' << value;
-    rows_ << ',' << std::quoted(residual.entry, '"', '"') << ',' << residual.symmetric << std::endl;
+    rows_ << ',' << std::quoted(residual.entry, '"', '"') << ',' << residual.symmetric << ','
+          << residual.checkingCpu << ',' << Stopwatch::cpuNow() << std::endl;
     writing_ = Stopwatch::now() - start;
     checking_ += residual.checking + writing_;
     add(solve);

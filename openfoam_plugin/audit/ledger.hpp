@@ -22,6 +22,7 @@ struct CheckedResidual {
     double checking, initial, final, recomputed, target, floor, cpuSeconds;
     std::string entry;
     bool symmetric;
+    double checkingCpu;
 };
 
 // The residual that rounding alone may leave. It grows with the solution, so a solver that blows

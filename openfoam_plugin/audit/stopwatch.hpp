@@ -21,23 +21,24 @@ public:
         return duration<double>(steady_clock::now().time_since_epoch()).count();
     }
 
-    // Reading the CPU time is a system call, which a tiny solve would notice.
+    // A system call, which a tiny solve would notice
+    static double cpuNow() { return double(std::clock()) / CLOCKS_PER_SEC; }
+
     Stopwatch(Spent& total, bool withCpu)
-        : total_(total), withCpu_(withCpu), cpu_(withCpu ? std::clock() : 0), wall_(now()) {
+        : total_(total), withCpu_(withCpu), cpu_(withCpu ? cpuNow() : 0), wall_(now()) {
         running = true;
     }
 
     ~Stopwatch() {
         running = false;
         total_.wall += now() - wall_;
-        if (withCpu_) total_.cpu += double(std::clock() - cpu_) / CLOCKS_PER_SEC;
+        if (withCpu_) total_.cpu += cpuNow() - cpu_;
     }
 
 private:
     Spent& total_;
     bool withCpu_;
-    std::clock_t cpu_;
-    double wall_;
+    double cpu_, wall_;
 };
 
 }  // namespace pcgbandit

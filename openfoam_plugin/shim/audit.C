@@ -78,6 +78,7 @@ public:
         const TimeState& step = time.subCycling() ? time.prevTimeState() : time;
         if (state().steps && step.timeIndex() - time.startTimeIndex() > state().steps) stop(time);
         const double start = Stopwatch::now() - spent_.wall;
+        const double startCpu = how_.checked ? Stopwatch::cpuNow() - spent_.cpu : 0;
         const Norms before = how_.checked ? measure(x, b, part, true) : Norms{};
         const solverPerformance performance =
             (Stopwatch(spent_, how_.checked), inner_->solve(x, b, part));
@@ -105,7 +106,8 @@ public:
             ledger.add(timed, {Stopwatch::now() - start - wall, performance.initialResidual(),
                                performance.finalResidual(), after.residual / before.factor,
                                std::max<double>(tolerance_, relative), floor / before.factor,
-                               -most[1], controlDict_.dictName(), matrix_.symmetric()});
+                               -most[1], controlDict_.dictName(), matrix_.symmetric(),
+                               Stopwatch::cpuNow() - startCpu - cpu});
         return performance;
     }
 

@@ -26,6 +26,8 @@ class AuditedSolve(NamedTuple):
     clock: float = math.nan
     entry: str = ""
     symmetric: int = -1
+    checking_cpu: float = math.nan
+    cpu_clock: float = math.nan
 
     @property
     def missed(self) -> bool:

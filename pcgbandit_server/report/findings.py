@@ -29,8 +29,12 @@ def label(region: str, field: str) -> str:
 
 
 def side_name(comparison: Comparison, side: str) -> str:
-    usual = {OWN: "Your own solver", SECOND: "A second stock solver"}
-    return comparison.solvers.get(side) or usual.get(side, side)
+    return comparison.solvers.get(side) or {OWN: "own solver"}.get(side, side)
+
+
+def long_name(comparison: Comparison, side: str) -> str:
+    role = {OWN: "Your own solver", SECOND: "A second stock solver"}.get(side)
+    return f"{role} ({side_name(comparison, side)})" if role else side
 
 
 def shows_saving(results: Results) -> bool:
@@ -200,7 +204,7 @@ def beyond_spread(comparison: Comparison) -> list[str]:
 def answer_verdict(comparison: Comparison) -> str:
     if not comparison.differences:
         return "The runs wrote no fields that can be compared."
-    pair = f"two stock solvers ({side_name(comparison, OWN)}, and {side_name(comparison, SECOND)})"
+    pair = "your own and a second stock solver"
     if beyond := beyond_spread(comparison):
         return (
             f"The answer differs: in {', '.join(beyond)}, PCGBandit lies beyond the spread between "

@@ -1,7 +1,7 @@
 """A speed-up with its uncertainty, written with no more digits than that supports."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -46,21 +46,28 @@ def estimate(own: Sequence[float], ours: Sequence[float], busy: bool, jitter: fl
 
 
 def of_solves(comparison: Comparison) -> Speedup:
-    own, ours = (
-        [
-            each.solves_cpu if comparison.busy else each.solves
-            for each in comparison.samples.get(side, ())
-        ]
-        or [sum(comparison.steps[side])]
-        for side in (OWN, OURS)
-    )
-    return estimate(own, ours, comparison.busy, SOLVE_JITTER)
+    totals = {side: sum(steps) for side, steps in comparison.steps.items()}
+    return _of(comparison, "solves", totals, SOLVE_JITTER)
 
 
 def of_run(comparison: Comparison) -> Speedup:
-    own, ours = (
-        [each.run_cpu if comparison.busy else each.run for each in comparison.samples.get(side, ())]
-        or [comparison.run_seconds.get(side, 0)]
-        for side in (OWN, OURS)
-    )
-    return estimate(own, ours, comparison.busy, RUN_JITTER)
+    return _of(comparison, "run", comparison.run_seconds, RUN_JITTER)
+
+
+def _of(comparison: Comparison, key: str, totals: Mapping[str, float], jitter: float) -> Speedup:
+    """`totals` stand in for the samples, which format 1 lacks."""
+
+    def by(clock: str) -> Speedup:
+        own, ours = (
+            [getattr(each, clock) for each in comparison.samples.get(side, ())]
+            or [totals.get(side, 0)]
+            for side in (OWN, OURS)
+        )
+        return estimate(own, ours, comparison.busy, jitter)
+
+    wall, cpu = by(key), by(f"{key}_cpu")
+    if comparison.busy or not min(*wall[:2], *cpu[:2]):
+        return cpu
+    # A wait that only one side had may be the machine's doing.
+    disagreement = abs(math.log(wall.own / wall.ours * cpu.ours / cpu.own))
+    return wall._replace(error=wall.error + disagreement)

@@ -113,14 +113,22 @@ def test_the_solver_gets_the_variables_and_options_of_its_script(stock, cavity, 
 
 def test_neighbours_are_copied_and_never_changed(stock, cavity, tmp_path, allrun, ready):
     shutil.copytree(cavity, tmp_path / "coarse")
-    shutil.copytree(cavity, tmp_path / "unrelated")
+    for unrelated in ("bin", "dev", "system"):
+        (tmp_path / unrelated).mkdir()
     shutil.move(cavity / "constant/transportProperties", tmp_path / "water")
     header = "FoamFile { format ascii; class dictionary; object transportProperties; }"
     (cavity / "constant/transportProperties").write_text(f'{header}\n#include "../../water"\n')
     borrow = "cp -r ../$mesh/constant/polyMesh constant/"
-    allrun(cavity, "mesh=coarse", "(cd ../$mesh && blockMesh > log.blockMesh)", borrow, SOLVER)
+    allrun(
+        cavity,
+        "mesh=coarse",
+        "ls system > /dev/null",
+        "(cd ../$mesh && blockMesh > log.blockMesh)",
+        borrow,
+        SOLVER,
+    )
     prepared, notes = ready()
-    assert "../coarse, ../water." in notes
+    assert ": ../coarse, ../water." in notes
     assert len(solved_times(stock, prepared.clone(tmp_path / "clone"))) == 2
 
 

@@ -40,7 +40,7 @@ class TimedRun:
             solves=math.fsum(each.seconds for each in solves),
             solves_cpu=math.fsum(each.cpu for each in solves),
             run=max(self.seconds - checking, 0),
-            run_cpu=max(self.cpu / self.ranks - checking * self.core_share, 0),
+            run_cpu=max(self.cpu / self.ranks - math.fsum(s.checking_cpu for s in self.audit), 0),
         )
 
     def by_step(self, solves: Sequence[AuditedSolve], steps: int, busy: bool) -> list[float]:
@@ -51,7 +51,12 @@ class TimedRun:
 
     def shares(self, busy: bool) -> Shares:
         whole, first, last = self.sample([]), self.audit[0], self.audit[-1]
-        loop = last.clock - first.clock + first.seconds - sum(s.checking for s in self.audit[1:])
+        if busy:
+            loop = last.cpu_clock - first.cpu_clock + first.cpu
+            loop -= sum(each.checking_cpu for each in self.audit[1:])
+        else:
+            loop = last.clock - first.clock + first.seconds
+            loop -= sum(each.checking for each in self.audit[1:])
         fields = [
             FieldShare(region, field, ours, total)
             for ours in (True, False)
@@ -60,7 +65,7 @@ class TimedRun:
             ).items()
         ]
         solves = sum(each.seconds for each in fields)
-        loop = max(loop * (self.core_share if busy else 1), solves)
+        loop = max(loop, solves)
         return Shares(max(whole.run_cpu if busy else whole.run, loop), loop, fields)
 
 

@@ -18,6 +18,8 @@ from pcgbandit_server.report.comparison import (
 
 # A solve waits for nothing but its other ranks, so on an idle machine it has a whole core.
 IDLE_CORE_SHARE = 0.9
+# Ours may also wait this many seconds on an idle one, while it starts its server.
+START_WAIT = 0.02
 
 
 class Solved(NamedTuple):
@@ -32,7 +34,7 @@ def summarise(name: str, rounds: list[dict[str, Solved]], notes: list[str]) -> C
     sides, last = (OWN, OURS), rounds[-1]
     timed = [{side: each[side].timed for side in sides} for each in rounds]
     pairs = [dict(zip(sides, pairing.paired(each[OWN], each[OURS]), strict=True)) for each in timed]
-    busy = any(run.core_share < IDLE_CORE_SHARE for each in timed for run in each.values())
+    busy = any(_was_busy(each[OWN], each[OURS]) for each in timed)
     samples = {
         s: [run[s].sample(pair[s]) for run, pair in zip(timed, pairs, strict=True)] for s in sides
     }
@@ -86,6 +88,13 @@ def summarise(name: str, rounds: list[dict[str, Solved]], notes: list[str]) -> C
         notes=notes,
         warnings=pairing.warnings(runs[OWN], runs[OURS]),
         failure=agreement.divergence(differences) if ended else crash,
+    )
+
+
+def _was_busy(own: TimedRun, ours: TimedRun) -> bool:
+    waited = sum(each.seconds - each.cpu for each in ours.audit)
+    return own.core_share < IDLE_CORE_SHARE or (
+        ours.core_share < IDLE_CORE_SHARE and waited > START_WAIT
     )
 
 

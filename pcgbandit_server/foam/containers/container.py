@@ -74,9 +74,12 @@ def run_container(
 
 
 def _as_caller(engine: DockerClient) -> dict[str, Any]:
-    if "name=rootless" in (engine.info()["SecurityOptions"] or ()):
+    security = engine.info()["SecurityOptions"] or ()
+    if "name=rootless" in security:
         return {"user": "0:0"}  # Such an engine maps the container's root to the caller.
-    return {"user": f"{os.getuid()}:{os.getgid()}", "group_add": list(map(str, os.getgroups()))}
+    caller = {"user": f"{os.getuid()}:{os.getgid()}", "group_add": list(map(str, os.getgroups()))}
+    # An engine that shifts user ids would make the caller somebody who cannot write the results.
+    return caller | ({"userns_mode": "host"} if "name=userns" in security else {})
 
 
 def _relay(chunks: Iterable[tuple[bytes | None, bytes | None]]) -> None:

@@ -77,5 +77,6 @@ def allowed_cpus(engine: DockerClient) -> str | None:
     if sys.platform != "linux":
         return None
     allowed = sorted(os.sched_getaffinity(0))
-    limited = len(allowed) < engine.info()["NCPU"] == os.cpu_count()
+    facts = engine.info()  # A rootless engine may be unable to set them.
+    limited = facts.get("CPUSet") and len(allowed) < facts["NCPU"] == os.cpu_count()
     return ",".join(map(str, allowed)) if limited else None

@@ -60,7 +60,7 @@ def build(
         dockerfile=DOCKERFILE,
         tag=name,
         buildargs=arguments,
-        platform=PLATFORM,
+        platform=None if engine.info()["Architecture"] == "x86_64" else PLATFORM,
         container_limits={"cpusetcpus": cpus} if cpus else {},
         forcerm=True,
         rm=True,

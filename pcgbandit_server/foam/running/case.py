@@ -132,7 +132,7 @@ class Case:
         if not 0 < span < math.inf:
             raise UserError(
                 f"The case starts at time {self.start_time:g}, so it cannot end at {end:g}. "
-                "Give a later --end-time."
+                "Give a later --end-time, or --steps."
             )
         return span
 

@@ -12,6 +12,7 @@ from pcgbandit_server.foam.running.case import Case
 LARGEST_DICTIONARY = 1 << 20  # A larger file is a mesh, a surface or a field's values.
 _UPWARDS = re.compile(r"(?<![\w.])\.\.(?![\w.])(?:/[\w.+@*?-]+)*")
 _PARENT = re.compile(r"\bdirname\b.*(PWD|pwd)|\$\{PWD%")
+_ELSEWHERE = re.compile(r"""\$\{?(WM|FOAM)_\S*|(?<![^\s=<>'])"?/\S*""")  # Absolute paths
 _INCLUDE = re.compile(r'#s?include\w*\s+"[^"\n]*"|\b(?!warmStart)\w+\s+"[^"\n]*\.\.[^"\n]*"')
 
 
@@ -35,11 +36,13 @@ def _referred_to(top: Path, called: list[Path]) -> Iterator[Path]:
         code = scripts.code_of(file)
         yield from _paths(code, file.parent)
         # `cd ..` and `../$name` leave the rest open: take the folders there that it names.
-        steps = {"..": 0} if _PARENT.search(code) else {}
-        steps |= {up: 0 for up in _UPWARDS.findall(code) if not up.strip("./")}
+        steps = {up for up in _UPWARDS.findall(code) if not up.strip("./")}
+        steps |= {".."} if _PARENT.search(code) else set()
+        words = _ELSEWHERE.sub("", code)
         for above in {Path(os.path.normpath(file.parent / up)) for up in steps}:
-            if not above.is_relative_to(top):
-                yield from (each for each in above.iterdir() if scripts.names(code, each.name))
+            for each in () if above.is_relative_to(top) else above.iterdir():
+                if scripts.names(words, each.name) and not (file.parent / each.name).exists():
+                    yield each
     for case in Case.all_in(top) or [Case(top)]:
         folders = ("system", "constant", "0", "0.orig") if case.exists else (".",)
         for file in (file for name in folders for file in (case.path / name).rglob("*")):

@@ -27,8 +27,8 @@ def scripts_in(folder: Path) -> list[Path]:
 
 
 def code_of(file: Path) -> str:
-    """Its text, without the lines that are comments."""
-    return re.sub(r"(?m)^[ \t]*#.*", "", file.read_text(errors="replace"))
+    """Its text, without comments."""
+    return re.sub(r"(?m)(^|[ \t])#.*", "", file.read_text(errors="replace"))
 
 
 def names(text: str, name: str) -> bool:
