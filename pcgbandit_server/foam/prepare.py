@@ -116,6 +116,7 @@ def prepare_in(
             workspace.notes.append(f"{crowded}, so it ran on {cores}. --ranks chooses otherwise.")
             ranks = cores
     if ranks == case.ranks and (ranks > 1 or not case.processors):
+        parallel.state_ranks(case)
         return prepared
     if case.processors and not as_decomposed:
         times = ["-time", f"{case.start_time:.17g}", *["-withZero"] * (not case.start_time)]

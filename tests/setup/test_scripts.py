@@ -188,6 +188,7 @@ def test_a_developed_flow_needs_no_script_and_no_reconstruction(
     ranks += f"mpirun -n 2 icoFoam -parallel {handler}"
     by_hand(stock, cavity, "blockMesh; " + ("icoFoam" if layout == "serial" else ranks))
     allrun(cavity, "exit 1")
+    set_entries(cavity / "system/decomposeParDict", {"numberOfSubdomains": "64"})
     for start, times in {"latestTime": ["0.025", "0.03"], "0.01": ["0.015", "0.02"]}.items():
         prepared = ready(start=start)[0]
         assert prepared.case.ranks == (1 if layout == "serial" else 2)

@@ -37,6 +37,14 @@ def decompose(
     _for_each_region(["decomposePar"], Case(case), environment, limit)
 
 
+def state_ranks(case: Case) -> None:
+    """A solver refuses processor folders that decomposeParDict does not agree with."""
+    file = case.path / "system/decomposeParDict"
+    stated = case.processors and file.exists() and read_dictionary(file).text("numberOfSubdomains")
+    if stated and stated != str(case.ranks):
+        set_entries(file, {"numberOfSubdomains": str(case.ranks)})
+
+
 def reconstruct(
     foam: Installation,
     case: Case,

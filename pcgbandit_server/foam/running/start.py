@@ -66,7 +66,9 @@ def _scripted(folder: Path, script: str, remesh: bool) -> Start:
     for case in {Case(folder), *Case.all_in(folder)}:
         unsolved = case.exists and case.has_mesh and not _has_been_solved(case)
         left_out |= _results(case, keep_logs=unsolved and not remesh)
-    return Start(frozenset(left_out), script=script)
+    remade = Case(folder).has_mesh and not remesh and scripts.makes_mesh(folder / script)
+    note = f"{script} may make the mesh again. --from firstTime takes the one that you have."
+    return Start(frozenset(left_out), script=script, note=note if remade else "")
 
 
 def _results(case: Case, keep_logs: bool) -> set[Path]:
