@@ -12,12 +12,12 @@ from pcgbandit_server.foam.editing import enable
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running import parallel, scripts
 from pcgbandit_server.foam.running.case import Case
-from pcgbandit_server.foam.running.gate import VARIABLE, Program, without_option
+from pcgbandit_server.foam.running.gate import ORIGINAL, VARIABLE, Program, without_option
 from pcgbandit_server.foam.running.logs import tail
 from pcgbandit_server.foam.running.options import Options
 from pcgbandit_server.foam.running.progress import Progress, Tick
 from pcgbandit_server.foam.running.recipes import Recipe, find_recipe
-from pcgbandit_server.foam.running.script_run import ScriptRun, Stop
+from pcgbandit_server.foam.running.script_run import SUBMIT_FOLDERS, ScriptRun, Stop
 from pcgbandit_server.foam.running.start import START_FIELDS
 from pcgbandit_server.foam.running.workspace import Workspace, make_workspace
 
@@ -34,7 +34,8 @@ _NOT_THE_SCRIPTS = (
     "SLURM",
     "HWLOC_",
 )
-_OURS_TO_SET = ("PATH", "PWD", "OLDPWD", "SHLVL", "_", "LD_PRELOAD", "FOAM_MPI", VARIABLE)
+_OURS_TO_SET = ("PATH", "PWD", "OLDPWD", "SHLVL", "_", "LD_PRELOAD", "FOAM_MPI")
+_GIVEN_TO_SCRIPTS = (VARIABLE, ORIGINAL, *SUBMIT_FOLDERS)
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ def _until_solver(
             solver.append(program)
             raise Stop
 
-    run = ScriptRun(foam, workspace.root, workspace.factor, at_solver)
+    run = ScriptRun(foam, workspace, at_solver)
     outcome = run.script(script, limit, tick)
     run.scaler.require_used()
     case = Case(workspace.top)
@@ -182,7 +183,7 @@ def _until_solver(
         key: value
         for key, value in program.environment.items()
         if given.get(key) != value
-        and key not in _OURS_TO_SET
+        and key not in (*_OURS_TO_SET, *_GIVEN_TO_SCRIPTS)
         and not key.startswith(_NOT_THE_SCRIPTS)
     }
     return Prepared(
@@ -211,7 +212,7 @@ def _usual_steps(
                 "Mesh it first, or name its script with --script."
             )
         commands = [["blockMesh"]] + [["setFields"]] * (case.path / "system/setFieldsDict").exists()
-    run = ScriptRun(foam, workspace.root, workspace.factor, lambda _: None)
+    run = ScriptRun(foam, workspace, lambda _: None)
     for command in commands:
         name = Path(command[0]).stem
         if command[0].endswith(".py"):

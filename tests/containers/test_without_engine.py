@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -14,6 +15,8 @@ from pcgbandit_server.cli.main import app
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.containers.engine import connected
 from pcgbandit_server.foam.containers.image import SOURCES, context
+from pcgbandit_server.foam.containers.launch import _folder_mounts
+from pcgbandit_server.foam.running.options import Options
 
 
 @pytest.mark.parametrize(
@@ -51,6 +54,17 @@ def test_a_socket_that_may_not_be_used_is_explained(monkeypatch):
                 pass
         finally:
             os.seteuid(user)
+
+
+def test_the_neighbours_of_a_case_are_mounted_read_only(tmp_path):
+    for folder in ("case", "mesh", "other"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "case/Allrun").write_text("cp -r ../mesh/polyMesh constant\n")
+    (tmp_path / "mesh/link").symlink_to(tmp_path / "case/Allrun")
+    with _folder_mounts(tmp_path / "case", tmp_path / "out", Options()) as mounts:
+        modes = {Path(mount["Target"]).name: mount["ReadOnly"] for mount in mounts}
+        assert modes == {"out": False, "case": True, "mesh": True}
+        assert not Path(mounts[-1]["Source"], "link").is_symlink()
 
 
 def test_docker_build_and_our_own_send_the_same_files():

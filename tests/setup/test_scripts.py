@@ -70,12 +70,13 @@ def by_hand(stock, case, line):
             ["PATH=$FOAM_APPBIN:/usr/bin:/bin", MESH, 'cd system; "$FOAM_APPBIN"/icoFoam -case ..'],
             1,
         ),
+        (['cd "$SLURM_SUBMIT_DIR"', MESH, SOLVER], 1),
         (["trap 'rm -r constant' EXIT TERM", MESH, "icoFoam | tee log.icoFoam"], 1),
         (["sed -i s/ico/piso/ system/controlDict", MESH, "icoFoam > log"], 1),
         ([MESH, "decomposePar", "mpirun -np 2 -genv A b -bind-to none icoFoam -parallel"], 2),
         (["export FOAM_FILEHANDLER=collated", MESH, "decomposePar", "runParallel icoFoam"], 2),
     ],
-    ids=["cleans", "full path", "traps", "another solver", "mpirun's options", "collated"],
+    ids=["cleans", "full path", "batch", "traps", "another solver", "mpirun's options", "collated"],
 )
 def test_a_script_is_stopped_at_its_solver(stock, cavity, allrun, ready, lines, ranks):
     allrun(cavity, *lines, "touch late")
@@ -164,7 +165,8 @@ def test_a_script_of_another_name_is_found_or_asked_for(cavity, allrun, ready):
     ("line", "cause"),
     [
         ("cd PARENT/cavity; rm -r 0", "by its full path"),
-        ("cd $(printf PARENT/%s cavity); blockMesh", "outside its copy"),
+        ("cd $(printf PARENT/%s cavity); rm -r 0", "would change the original"),
+        ("blockMesh -case $(printf PARENT/%s cavity)", "outside its copy"),
         ("export LD_PRELOAD=libm.so.6", "would hide its solver"),
         ("exit 0", "ended without starting"),
         ("windows", "dos2unix"),

@@ -13,12 +13,12 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.containers.container import run_container
 from pcgbandit_server.foam.containers.engine import connected
 from pcgbandit_server.foam.containers.image import ensure_image
+from pcgbandit_server.foam.running import scripts
 from pcgbandit_server.foam.running.copying import copy_case, require_empty, require_outside
 from pcgbandit_server.foam.running.neighbours import neighbours
 from pcgbandit_server.foam.running.options import Options
 from pcgbandit_server.foam.running.recipes import Recipe, bundled_recipes, find_folder
 from pcgbandit_server.foam.running.run import default_output
-from pcgbandit_server.foam.running.start import choose_start
 
 PASSED_ON = ("PCGBANDIT_SERVER", "PCGBANDIT_GROUP", "PCGBANDIT_ISA", "PCGBANDIT_AUDIT")
 KEYS = "/run/pcgbandit/client.key"
@@ -42,7 +42,7 @@ def launch(command: str, source: str, output: Path | None, suffix: str, options:
 
     with connected() as engine:
         image = ensure_image(engine)
-        with _folder_mounts(case, output, options, whole=command == "run") as folders:
+        with _folder_mounts(case, output, options) as folders:
             status = run_container(
                 engine,
                 image,
@@ -68,15 +68,13 @@ def _own_case(source: str) -> Path | None:
 
 
 @contextmanager
-def _folder_mounts(
-    case: Path | None, output: Path, options: Options, whole: bool
-) -> Iterator[list[Mount]]:
+def _folder_mounts(case: Path | None, output: Path, options: Options) -> Iterator[list[Mount]]:
     existed = output.exists()
     output.mkdir(parents=True, exist_ok=True)
     mounts = [Mount(str(output), str(output), "bind")]
     try:
         with tempfile.TemporaryDirectory(prefix="pcgbandit-") as scratch:
-            for number, path in enumerate(_inputs(case, output, options, whole) if case else ()):
+            for number, path in enumerate(_inputs(case, output, options) if case else ()):
                 source = path
                 # A link may lead out of the folder, where the container cannot follow it.
                 if any(each.is_symlink() for each in path.rglob("*")):
@@ -89,9 +87,12 @@ def _folder_mounts(
                 output.rmdir()  # Only if nothing was written.
 
 
-def _inputs(case: Path, output: Path, options: Options, whole: bool) -> list[Path]:
-    script = choose_start(case, options, whole).script
-    return [case, *neighbours(case, case / script if script else None, output)]
+def _inputs(case: Path, output: Path, options: Options) -> list[Path]:
+    """The case, and what any script that may run refers to. Choosing one could need OpenFOAM."""
+    named = case / (options.script or scripts.USUAL)
+    candidates = [] if options.start else [named] if named.is_file() else scripts.scripts_in(case)
+    beside = {path for script in (None, *candidates) for path in neighbours(case, script, output)}
+    return [case, *sorted(beside)]
 
 
 def _way_to_server() -> tuple[dict[str, str], list[Mount], str]:

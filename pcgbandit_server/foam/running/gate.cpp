@@ -3,6 +3,7 @@
 // for the answer. That works however the script finds the program. gate.py is the other end.
 // It needs only libc.
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -72,9 +73,9 @@ void ask(const char* event) {
 
 // glibc gives a library's constructors the arguments of main.
 __attribute__((constructor)) void begin(int argc, char** argv) {
-    if (!&openFoam) return;
     arguments = argv;
     argumentCount = argc;
+    if (!&openFoam) return;
     asker = getpid();
     ask("begin");
 }
@@ -84,3 +85,15 @@ __attribute__((destructor)) void end() {
 }
 
 }  // namespace
+
+// A script that goes to the user's own case, by whatever path, is stopped before it writes there.
+extern "C" int chdir(const char* path) noexcept {
+    if (syscall(SYS_chdir, path)) return -1;
+    const char* original = getenv("PCGBANDIT_ORIGINAL");
+    char folder[PATH_MAX];
+    if (!original || !argumentCount || !getcwd(folder, PATH_MAX)) return 0;
+    const size_t length = strlen(original);
+    if (!strncmp(folder, original, length) && (!folder[length] || folder[length] == '/'))
+        ask("leave");
+    return 0;
+}

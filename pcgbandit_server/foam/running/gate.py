@@ -19,8 +19,9 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.install.home import locked
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.scripts import AS_IT_IS
 
-VARIABLE = "PCGBANDIT_GATE"
+VARIABLE, ORIGINAL = "PCGBANDIT_GATE", "PCGBANDIT_ORIGINAL"
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,11 @@ class Gate:
         environment = {key: value for key, _, value in (each.partition("=") for each in variables)}
         program = Program(Path(command[0]).name, executable, command[1:], Path(folder), environment)
         try:
+            if event == "leave":
+                raise UserError(
+                    f"The script went to {folder}, where it would change the original instead of "
+                    f"the copy, so it was stopped. Make it use relative paths. {AS_IT_IS}"
+                )
             return ["go", *(self._handlers[event](program) or ())]
         except Exception as error:
             self._raised = error

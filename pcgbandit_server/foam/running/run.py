@@ -125,7 +125,7 @@ def _run_script(
 
     for note in workspace.notes:
         progress.note(note)
-    running = ScriptRun(foam, workspace.root, workspace.factor, at_solver)
+    running = ScriptRun(foam, workspace, at_solver)
     with progress.follow(script.name, workspace.top, solving=True) as tick:
         running.script(script, None, tick)
     running.scaler.require_used()

@@ -13,15 +13,18 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running import parallel, scripts
 from pcgbandit_server.foam.running.case import NUMBER, PROCESSOR, Case
-from pcgbandit_server.foam.running.gate import Gate, Program
+from pcgbandit_server.foam.running.gate import ORIGINAL, Gate, Program
 from pcgbandit_server.foam.running.logs import end_of, tail
 from pcgbandit_server.foam.running.process import Outcome, execute
 from pcgbandit_server.foam.running.progress import Tick
 from pcgbandit_server.foam.running.resolution import Scaler
+from pcgbandit_server.foam.running.workspace import Workspace
 
 FAILURE = re.compile(
     r"FOAM FATAL|BAD TERMINATION|error::printStack|: (command )?not found$", re.MULTILINE
 )
+# A batch script begins by going to the folder that it was submitted from.
+SUBMIT_FOLDERS = ("SLURM_SUBMIT_DIR", "PBS_O_WORKDIR", "LS_SUBCWD", "SGE_O_WORKDIR")
 _QUERIES = ("foamDictionary", "foamListTimes", "foamListRegions")
 _NO_RUN = ("-postProcess", "-dry-run", "-help", "-doc", "-list")
 # Converters, and the programs that only give another solver its first fields
@@ -38,12 +41,14 @@ class ScriptRun:
     def __init__(
         self,
         foam: Installation,
-        workspace: Path,
-        factor: float,
+        workspace: Workspace,
         at_solver: Callable[[Program], list[str] | None],
     ) -> None:
-        self.foam, self.workspace, self.at_solver = foam, workspace.resolve(), at_solver
-        self.scaler = Scaler(factor)
+        self.foam, self.workspace, self.at_solver = foam, workspace.root.resolve(), at_solver
+        self.scaler = Scaler(workspace.factor)
+        self._variables = dict.fromkeys(SUBMIT_FOLDERS, str(workspace.top.resolve()))
+        if workspace.original != workspace.root:
+            self._variables[ORIGINAL] = str(workspace.original)
         self.programs: list[str] = []
         """The names of those that have begun, in order and without repeats."""
         self.solvers: set[str] = set()
@@ -72,7 +77,9 @@ class ScriptRun:
         # The log is kept elsewhere meanwhile, since a script may begin by cleaning the case.
         with (
             tempfile.TemporaryDirectory(prefix="pcgbandit-") as scratch,
-            gate.open(self.foam, parallel.mpi_environment(self.foam)) as environment,
+            gate.open(
+                self.foam, parallel.mpi_environment(self.foam) | self._variables
+            ) as environment,
             suppress(Stop),
         ):
             log, kept = Path(scratch, "log"), folder / f"log.{name}"
