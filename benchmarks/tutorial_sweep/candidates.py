@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 
 from pcgbandit_server.foam.install.installation import Installation
+from pcgbandit_server.foam.running.recipes import Recipe
 
+SETUPS = "setups.orig"
 BLOCK = re.compile(r"hex\s*\([^)]*\)\s*\w*\s*\(\s*(\S+)\s+(\S+)\s+([^\s)]+)\s*\)")
 SOLVER = re.compile(r"^application\s+\w+Foam\s*;", re.MULTILINE)
 # What is assumed where only OpenFOAM could work the figure out
@@ -14,12 +16,27 @@ STEP_OVERHEAD_CELLS = 300
 
 
 def tutorials(foam: Installation) -> list[str]:
-    """The path of each case that names a solver, but for the templates of other cases."""
-    files = foam.tutorials.rglob("system/controlDict")
+    """The path of each case that names a solver.
+
+    Of a tutorial's variants under setups.orig, which differ little, the first and the last count.
+    """
+    files = sorted(foam.tutorials.rglob("system/controlDict"))
     cases = [file.parents[1] for file in files if SOLVER.search(file.read_text())]
-    cases = [case for case in sorted(cases) if "setups.orig" not in case.parts]
-    cases.sort(key=lambda case: (guess_cells(case) + STEP_OVERHEAD_CELLS) * guess_steps(case))
-    return [str(case.relative_to(foam.tutorials)) for case in cases]
+    costs = {case: guess_cost(case) for case in cases if SETUPS not in case.parts}
+    for common in (case for case in cases if case.match(f"{SETUPS}/common")):
+        variants = sorted(set(common.parent.iterdir()) - {common})
+        costs |= dict.fromkeys([variants[0], variants[-1]], guess_cost(common))
+    return [str(case.relative_to(foam.tutorials)) for case in sorted(costs, key=costs.get)]
+
+
+def source(foam: Installation, name: str) -> str | Recipe:
+    """A variant is copied over the files that it has in common with the others."""
+    path = foam.tutorials / name
+    return Recipe(name, [path.with_name("common"), path]) if path.parent.name == SETUPS else name
+
+
+def guess_cost(case: Path) -> float:
+    return (guess_cells(case) + STEP_OVERHEAD_CELLS) * guess_steps(case)
 
 
 def guess_cells(case: Path) -> float:

@@ -15,8 +15,8 @@ from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.store.files import write_whole
 from tests.support import trials
 
-# Our run is stopped after this many times the CPU time of the own solvers' run, plus these seconds.
-PATIENCE, PATIENCE_SECONDS = 3, 5
+# The limit on our run: this many times the CPU time of the own solvers' run, plus these seconds.
+PATIENCE, PATIENCE_SECONDS = 2, 4
 # A cached stock time may be this many times too long, if other work shared the caches with it.
 LOAD_FACTOR = 2
 

@@ -4,6 +4,7 @@ import json
 import re
 import resource
 import shutil
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -23,6 +24,8 @@ from tests.support.trials import STOCK_SOLVERS
 
 # The log is read ever more seldom, since that costs CPU time too.
 POLL_SECONDS, POLL_SHARE = 0.1, 0.1
+# What is spent is spent, so a run goes on while the rest fits the limit, up to this many limits.
+OVERRUN = 1.5
 # A projection is made over at least this much CPU time, and over the later half of the run.
 PROJECTION_SECONDS = 0.3
 # Steps get longer and solves shorter as a run starts, so the first projections are too high.
@@ -79,14 +82,15 @@ class Forecast:
             return 0
         rate = (cpu - earlier[-1][1]) / (now - earlier[-1][0])
         projected = cpu + rate * (self.end - now) / self.slack
-        return projected if projected > self.limit * (1 + (EARLY_SLACK_SECONDS / cpu) ** 2) else 0
+        allowed = self.limit * (1 + (EARLY_SLACK_SECONDS / cpu) ** 2) + cpu
+        return projected if projected > allowed else 0
 
 
 def run(foam: Installation, case: Path, limit: float, *, forecast: bool = False) -> Run:
     """Solve `case` and leave only its settings, last fields, log's end and records in it.
 
-    Each rank may use `limit` seconds of CPU time. With `forecast`, a run that is heading past them
-    is stopped early.
+    `limit` is in seconds of CPU time on each rank. With `forecast`, a run that is heading
+    past them is stopped early.
     """
     name, ranks = Case(case).application, len(Case(case).processors)
     environment = parallel.mpi_environment(foam) if ranks else foam.environment
@@ -96,7 +100,13 @@ def run(foam: Installation, case: Path, limit: float, *, forecast: bool = False)
     before, start = children_cpu(), time.perf_counter()
     with log.open("w") as output:
         process = subprocess.Popen(
-            ["sh", "-c", f'ulimit -c 0; ulimit -t {limit + 1:.0f}; exec "$@"', "sh", *command],
+            [
+                "sh",
+                "-c",
+                f'ulimit -c 0; ulimit -S -t {OVERRUN * limit:.0f}; exec "$@"',
+                "sh",
+                *command,
+            ],
             cwd=case,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -115,7 +125,7 @@ def run(foam: Installation, case: Path, limit: float, *, forecast: bool = False)
             process.wait()
     wall, cpu = time.perf_counter() - start, (children_cpu() - before) / (ranks or 1)
     failure = tail(log) if process.returncode else ""
-    if failure and cpu >= limit:
+    if failure and (cpu >= limit or process.returncode == -signal.SIGXCPU):
         failure, projected = f"stopped after {cpu:.0f} s of CPU time", projected or 1.5 * cpu
     result = _sum_up(case, failure, projected, cpu, min(1, cpu / wall))
     _tidy(case)

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.entries import Entry, used_entries
-from benchmarks.tutorial_sweep.runs import Run, children_cpu, run
+from benchmarks.tutorial_sweep.candidates import source
+from benchmarks.tutorial_sweep.runs import OVERRUN, Run, children_cpu, run
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.prepare import prepare
@@ -58,7 +59,7 @@ class Cached:
         return any(re.search(r"default\s+(steadyState|localEuler)", s.read_text()) for s in schemes)
 
     def usable(self, limit: float) -> bool:
-        return self.state["verdict"] == USABLE and self.state["needs"] <= limit + 1
+        return self.state["verdict"] == USABLE and self.state["needs"] <= OVERRUN * limit
 
     def due(self, limit: float) -> bool:
         state = self.state
@@ -93,9 +94,9 @@ def _mesh(foam: Installation, cached: Cached, limit: float) -> bool:
     # Each command inherits the limit. It binds this process too, which is why that is a new one.
     resource.setrlimit(resource.RLIMIT_CPU, (max(2, math.ceil(limit)), usual[1]))
     try:
-        case = prepare(foam, cached.name, folder, enabled=False)
+        case = prepare(foam, source(foam, cached.name), folder, enabled=False)
     except UserError as error:
-        slow, detail = children_cpu() - before >= limit, str(error)[-600:]
+        slow, detail = children_cpu() - before >= 0.8 * limit, str(error)[-600:]
         verdict = SLOW_MESH if slow else "does not mesh alone"
         cached.note(verdict=verdict, needs=2 * limit / MESHING_SHARE, detail=detail)
         return False
