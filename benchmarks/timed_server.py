@@ -1,7 +1,6 @@
-"""The private server, for `benchmarks.learning --overhead`: `timed_server.py TIMES ... FOLDER`.
+"""The private server, for `benchmarks.learning`: `timed_server.py TIMES ... FOLDER`.
 
-It writes to TIMES its CPU seconds before the first report, those in all, and the number of reports.
-It sleeps before each answer, so as not to take the core while the plugin's clock times the report.
+It writes to TIMES its CPU seconds before the first report, those since, and the number of reports.
 """
 
 import sys
@@ -15,11 +14,10 @@ def main() -> None:
 
     def timed(message: bytes) -> bytes:
         marks.append(time.process_time())
-        time.sleep(0.003)
         reply = handle(message)
         if message.endswith(b"bye\xc3"):
             with open(times, "w") as file:
-                print(marks[0], time.process_time(), len(marks), file=file)
+                print(marks[0], time.process_time() - marks[0], len(marks), file=file)
         return reply
 
     private.serve(f"{sys.argv[-1]}/socket", timed)

@@ -1,15 +1,13 @@
-"""Compares learners on recorded costs, over many seeds.
+"""Compares learners on the recorded traces, over several seeds.
 
-    python -m benchmarks.replay FOLDER [--seeds 20] [--plot regret.png] [--set block=2 share=0.01]
+    python -m benchmarks.replay [CASE ...] [--seeds 5] [--plain] [--plot regret.png] [--set cap=3]
+    python -m benchmarks.replay --changes
 
-FOLDER holds the runs of `benchmarks.learning`. Each figure is the mean over the seeds of the solve
-time over that of the best single arm in hindsight. `--set` adds the default learner with those
-settings changed, and may be given several times.
+Each figure is the mean solve time over that of the best single arm in hindsight. `--set` adds the
+default learner with those settings changed, and may be given several times.
 """
 
 import argparse
-from functools import partial
-from itertools import accumulate
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
@@ -18,14 +16,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pcgbandit_server.bandits.algorithms import ALGORITHMS
-from pcgbandit_server.tuning.budgeted import BudgetedLearner
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
 from pcgbandit_server.tuning.settings import Settings
+from tests.support.changes import solves_to_lead
+from tests.support.recorded import load_trace, names
 from tests.support.simulated_plugin import replay
 from tests.support.trace import Trace
-
-from .changes import solves_to_lead
-from .recorded import load_trace
 
 PLAIN = {name: {"banditAlgorithm": name} for name in ALGORITHMS} | {
     "TsallisINF, IW": {"lossEstimator": "IW"},
@@ -34,16 +30,15 @@ PLAIN = {name: {"banditAlgorithm": name} for name in ALGORITHMS} | {
 
 
 def costs(trace: Trace, controls: dict, changes: dict, seeds: int) -> np.ndarray:
-    """Cumulative seconds, by seed and step."""
-    learner = partial(BudgetedLearner, settings=Settings(**changes))
-    with patch("pcgbandit_server.service.tuner.BudgetedLearner", learner):
-        return np.cumsum([replay(trace, controls, seed).costs for seed in range(seeds)], axis=1)
+    """Cumulative seconds by step."""
+    with patch("pcgbandit_server.service.tuner.DEFAULTS", Settings(**changes)):
+        runs = [replay(trace, controls, seed).costs for seed in range(seeds)]
+    return np.cumsum(runs, axis=1).mean(0)
 
 
 def pinned(trace: Trace, arm: str) -> np.ndarray:
     """Cumulative seconds by step."""
-    steps = zip(trace.solve[arm], trace.rebuild[arm], strict=True)
-    return trace.build[arm] + np.array(list(accumulate(sum(a) + sum(b) for a, b in steps)))
+    return trace.build[arm] + np.cumsum(trace.costs(arm))
 
 
 def plot(curves: dict[str, dict[str, np.ndarray]], path: Path) -> None:
@@ -53,35 +48,34 @@ def plot(curves: dict[str, dict[str, np.ndarray]], path: Path) -> None:
         axes = figure.add_subplot(-(-len(curves) // 3), 3, place, title=case, xlabel="time step")
         for index, (name, regret) in enumerate(regrets.items()):
             style = {"color": "black", "linewidth": 2} if name == "default" else {"linewidth": 1}
-            axes.plot(100 * regret, label=name, linestyle="--" if index > 10 else "-", **style)
+            axes.plot(100 * regret, label=name, linestyle="--" if index > 9 else "-", **style)
         axes.set_yscale("symlog", linthresh=10)
         axes.set_ylabel("regret, % of the best arm's run" if place % 3 == 1 else "")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6)
     figure.savefig(path, dpi=90)
 
 
+def print_changes(cases: list[str], seeds: range) -> None:
+    print("| Case | The other arms slow down | The rival alone speeds up |\n|---|---|---|")
+    every: list[list[float]] = [[], []]
+    for case in cases:
+        waits = [[solves_to_lead(load_trace(case), s, seen) for s in seeds] for seen in (1, 0)]
+        every = [old + new for old, new in zip(every, waits, strict=True)]
+        print(f"| {case} |", *(f"{median(its):,.0f} |" for its in waits), flush=True)
+    print("| All |", *(f"{median(its):,.0f} |" for its in every))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("cases", nargs="*", help="default: all in the folder")
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("cases", nargs="*", help="default: all, or the ordinary ones for --changes")
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--plot", type=Path, help="write the regret curves to this image")
     parser.add_argument("--set", nargs="+", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--no-plain", dest="plain", action="store_false")
-    parser.add_argument(
-        "--changes", action="store_true", help="change the best arm halfway instead"
-    )
+    parser.add_argument("--plain", action="store_true", help="add the plain learners")
+    parser.add_argument("--changes", action="store_true", help="change the best arm instead")
     options = parser.parse_args()
-    cases = options.cases or sorted(path.name for path in options.folder.iterdir())
     if options.changes:
-        print(
-            "| Case | Solves until it leads: the others slow down | It speeds up |\n|---|---|---|"
-        )
-        for case in cases:
-            trace, seeds = load_trace(options.folder / case), range(options.seeds)
-            waits = [[solves_to_lead(trace, seed, way) for seed in seeds] for way in (True, False)]
-            print(f"| {case} |", *(f"{median(w):.0f} (at most {max(w):.0f}) |" for w in waits))
-        return
+        return print_changes(options.cases or names(hard=False), range(options.seeds))
 
     learners = {"default": ({}, {})}
     for words in options.set:
@@ -90,20 +84,16 @@ def main() -> None:
     if options.plain:
         learners |= {name: (controls, {}) for name, controls in PLAIN.items()}
 
-    curves, best_arms = {}, []
-    for case in cases:
-        trace = load_trace(options.folder / case)
-        best_arms.append(trace.best())
-        best = pinned(trace, best_arms[-1])
-        means = {name: costs(trace, *how, options.seeds).mean(0) for name, how in learners.items()}
-        means["built-in arm alone"] = pinned(trace, FAST_ARMS[0].name)
+    print("| Case | Best arm | Built-in |", " | ".join(learners), "|")
+    print("|---" * (len(learners) + 3) + "|")
+    curves = {}
+    for case in options.cases or names(hard=False) + names(hard=True):
+        trace = load_trace(case)
+        best, means = pinned(trace, trace.best()), {"built-in": pinned(trace, FAST_ARMS[0].name)}
+        means |= {name: costs(trace, *how, options.seeds) for name, how in learners.items()}
         curves[case] = {name: (mean - best) / best[-1] for name, mean in means.items()}
-
-    print("| Learner |", " | ".join(curves), "|")
-    print("|---" * (len(curves) + 1) + "|")
-    for name in means:
-        print(f"| {name} |", " | ".join(f"{1 + c[name][-1]:.3f}" for c in curves.values()), "|")
-    print("| The best arm |", " | ".join(best_arms), "|")
+        ratios = (f"{1 + curve[-1]:.3f} |" for curve in curves[case].values())
+        print(f"| {case} | `{trace.best()}` |", *ratios, flush=True)
     if options.plot:
         plot(curves, options.plot)
 

@@ -2,7 +2,7 @@
 // guess and under the field name FIELD.:CONTENDER, so each has its own bandit, and as a phase of
 // its own shares no set-ups. The run goes on with the first contender's answer. Serial only.
 #include <algorithm>
-#include <chrono>
+#include <ctime>
 #include <map>
 
 #include "Time.H"
@@ -32,14 +32,15 @@ public:
             dictionary entry(controlDict_);
             entry.remove("contenders");
             entry.merge(contenders.subDict(name));
+            entry.remove("mayRest");
             entry.set("solver", word("PCGBandit"));
             psi = guess;
-            const auto start = std::chrono::steady_clock::now();
+            const std::clock_t start = std::clock();
             const solverPerformance performance =
                 New(fieldName_ + ".:" + name, matrix_, interfaceBouCoeffs_, interfaceIntCoeffs_,
                     interfaces_, entry)
                     ->solve(psi, source, component);
-            race.spent[name] += std::chrono::steady_clock::now() - start;
+            race.contenders[name].spent += double(std::clock() - start);
             if (name != contenders.first()->keyword()) continue;
             answer = psi;
             result = performance;
@@ -51,26 +52,42 @@ public:
 
 private:
     struct Race {
-        // A pinned arm drops out once it is far behind the best.
-        void enter(label now, const dictionary& contenders) {
+        struct Contender {
+            double spent = 0, lag = 0, best = 0;  // this step; its own and the best, fading
+            label played = 0, wakes = 0;
+        };
+
+        // A pinned arm that is far behind rests, the longer the farther, or until the next `turn`.
+        void enter(label now, const dictionary& entries) {
             if (std::exchange(step, now) == now) return;
-            if (++steps == 1) {
-                for (const word& name : contenders.toc()) running.push_back(name);
-                return;
+            double best = GREAT;
+            for (const word& name : running) best = std::min(best, contenders[name].spent);
+            for (const word& name : running) {
+                Contender& c = contenders[name];
+                const double fade = ++c.played > 2 ? 0.95 : 0;  // The first step has the set-up.
+                c.lag = fade * c.lag + std::exchange(c.spent, 0);
+                c.best = fade * c.best + best;
+                const double ratio = c.lag / c.best, limit = c.played == 1 ? 40 : 2.5;
+                if (c.played == 2 || ratio < limit || name == entries.first()->keyword() ||
+                    !entries.subDict(name).getOrDefault("mayRest", false))
+                    continue;
+                c.played = 0;
+                c.wakes = now + label(40 * ratio);
             }
-            Seconds best = Seconds::max();
-            for (const word& name : running) best = std::min(best, spent[name]);
-            const auto behind = [&](const word& name) {
-                return contenders.subDict(name).found("arm") &&
-                       spent[name] > best * (1.6 + 20.0 / steps);
-            };
-            running.erase(std::remove_if(running.begin(), running.end(), behind), running.end());
+            const label turn = entries.get<label>("turn");
+            running.clear();
+            for (const entry& e : entries) {
+                if (!e.isDict()) continue;
+                label& wakes = contenders[e.keyword()].wakes;
+                if (turn && now % turn == 2) wakes = 0;
+                if (now >= wakes) running.push_back(e.keyword());
+            }
+            std::rotate(running.begin(), running.begin() + now % running.size(), running.end());
         }
 
-        using Seconds = std::chrono::duration<double>;
         std::vector<word> running;
-        std::map<word, Seconds> spent;
-        label step = -1, steps = 0;
+        std::map<word, Contender> contenders;
+        label step = -1;
     };
 };
 

@@ -1,61 +1,82 @@
 #include "backlog.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "linalg/types.hpp"
 
 namespace pcgbandit {
 namespace {
 
-constexpr std::size_t maxRecords = 16384, foldEvery = 256;
-constexpr int detailedSteps = 4;  // before the end, or before something happens
+constexpr std::size_t maxRecords = 16384;
+constexpr int detailedSteps = 3;  // before the end, and on each side of an event
+constexpr std::uint8_t firstSetUp = 1;
 
 bool eventful(const SolveRecord& r) {
-    return r.ticket || r.flags || Status(r.status) > Status::empty;
+    return r.ticket || (r.flags & firstSetUp) || Status(r.status) > Status::empty;
 }
 
 }  // namespace
 
+void Backlog::Stream::sumOldestStep() {
+    const std::int32_t oldest = recent.front().step;
+    for (; !recent.empty() && recent.front().step == oldest; recent.pop_front()) {
+        arm = recent.front().arm;
+        setUp += recent.front().setUp;
+        seconds += recent.front().seconds;
+    }
+    --recentSteps;
+    ++summedSteps;
+}
+
 void Backlog::add(const SolveRecord& record) {
+    Stream& stream = streams_[record.stream];
+    // An event in one stream keeps the steps of all, because streams may share a bandit.
+    if (eventful(record) && std::exchange(eventfulStep_, record.step) != record.step) {
+        keepRecent();
+        for (auto& [id, each] : streams_) each.stepsToKeep = detailedSteps + 1;
+    }
+    if (std::exchange(stream.step, record.step) != record.step && record.step != eventfulStep_)
+        stream.stepsToKeep = std::max(stream.stepsToKeep - 1, 0);
+    if (stream.stepsToKeep || record.step == eventfulStep_) return keep(record);
+    stream.recentSteps += stream.recent.empty() || stream.recent.back().step != record.step;
+    stream.recent.push_back(record);
+    if (stream.recentSteps > detailedSteps || stream.recent.size() > maxRecords)
+        stream.sumOldestStep();
+}
+
+void Backlog::keep(const SolveRecord& record) {
     if (records_.size() == maxRecords)
         records_.erase(records_.begin(), records_.begin() + maxRecords / 2);
     records_.push_back(record);
-    if (records_.size() % foldEvery == 0) fold();
 }
 
-void Backlog::fold() {
-    auto end = std::find_if(records_.begin(), records_.end(), eventful);
-    for (int steps = 0; steps < detailedSteps && end != records_.begin(); ++steps) {
-        const std::int32_t step = end[-1].step;
-        while (end != records_.begin() && end[-1].step == step) --end;
+void Backlog::keepRecent() {
+    for (auto& [id, stream] : streams_) {
+        for (const SolveRecord& record : stream.recent) keep(record);
+        stream.recent.clear();
+        stream.recentSteps = 0;
     }
-    for (auto r = records_.begin(); r != end; ++r) {
-        Sum& sum = sums_[r->stream];
-        sum.steps += !sum.steps || sum.lastStep != r->step;
-        sum.lastStep = r->step;
-        sum.arm = r->arm;
-        sum.setUp += r->setUp;
-        sum.seconds += r->seconds;
-    }
-    records_.erase(records_.begin(), end);
 }
 
 void Backlog::moveTo(wire::Items& report) {
     using wire::Packed;
-    fold();
+    keepRecent();
+    std::stable_sort(records_.begin(), records_.end(),
+                     [](const SolveRecord& a, const SolveRecord& b) { return a.step < b.step; });
     std::vector<Packed> earlier;
-    for (const auto& [stream, sum] : sums_) {
-        earlier.push_back(Packed::map({{"stream", stream},
-                                       {"arm", sum.arm},
-                                       {"steps", sum.steps},
-                                       {"setup", sum.setUp},
-                                       {"seconds", sum.seconds}}));
+    for (auto& [id, stream] : streams_) {
+        if (!stream.summedSteps) continue;
+        earlier.push_back(Packed::map({{"stream", id},
+                                       {"arm", stream.arm},
+                                       {"steps", std::exchange(stream.summedSteps, 0)},
+                                       {"setup", std::exchange(stream.setUp, 0)},
+                                       {"seconds", std::exchange(stream.seconds, 0)}}));
     }
     if (!earlier.empty()) report.emplace_back("earlier", earlier);
     report.emplace_back("solves",
                         Packed::binary(records_.data(), records_.size() * sizeof(SolveRecord)));
     records_.clear();
-    sums_.clear();
 }
 
 }  // namespace pcgbandit

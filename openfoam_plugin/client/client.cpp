@@ -145,7 +145,6 @@ Choice Client::choose(std::size_t id, double time) {
     }
     const Schedule::Block block = stream.schedule.next();
     const std::uint16_t leader = stream.schedule.leader;
-    if (block.caps.any() || stream.schedule.trialsAhead()) pace_.trialsGoOn();
     return {arms_[block.arm].method,
             arms_[leader].method,
             block.arm,

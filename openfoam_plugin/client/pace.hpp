@@ -21,9 +21,6 @@ public:
         alarm_ = reply.alarm;
     }
 
-    // One report is to hold the trials and the step after them, which they are compared with.
-    void trialsGoOn() { stepsToReport_ = 2; }
-
     void add(double seconds, bool onTrial) {
         solved_ += seconds;
         step_ += onTrial ? 0 : seconds;
@@ -33,13 +30,12 @@ public:
     bool endStep() {
         // A cumulative sum, in which no single step counts for much
         excess_ = std::max(0.0, excess_ + std::min(std::exchange(step_, 0) / alarm_, 2.0) - 1);
-        return (stepsToReport_ && --stepsToReport_ == 0) || excess_ >= 3 || solved_ >= spacing_;
+        return excess_ >= 3 || solved_ >= spacing_;
     }
 
 private:
     double spacing_ = Caps::none, alarm_ = Caps::none;
     double step_ = 0, solved_ = 0, excess_ = 0;
-    int stepsToReport_ = 0;
 };
 
 }  // namespace pcgbandit

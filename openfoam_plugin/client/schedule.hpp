@@ -25,8 +25,6 @@ struct Schedule {
         return block;
     }
 
-    bool trialsAhead() const { return !blocks.empty() && blocks.back().caps.any(); }
-
     // Where more blocks follow, the leader plays the rest of this one, to keep the streams in step.
     void abandon(std::uint32_t ticket) {
         if (blocks.empty() || blocks.front().ticket != ticket) return;

@@ -1,41 +1,21 @@
 """One bandit of a job: the streams that share it, its arms, and its learner."""
 
+from collections import Counter
 from typing import Any
 
 from ..tuning import priors
 from ..tuning.arm import Arm
-from ..tuning.budgeted import BudgetedLearner
 from ..tuning.catalogue import OWN
+from ..tuning.default_learner import DEFAULTS, DefaultLearner
 from ..tuning.learner import FIXED_WORK, Block, Candidate, Learner
-from ..tuning.priors import Statistics
 from ..tuning.published_arms import DIC
 from ..tuning.selection import plain_algorithm
-from ..tuning.settings import Settings
+from ..tuning.statistics import Statistics
+from .naming import signature
 
-CAP_SLACK = 5e-4  # seconds: an interrupt must not end the trial of a tiny solve
-REGIMES = 16
-# Keywords that the plugin handles alone, or that only name the bandit.
-NOT_IN_SIGNATURE = {"backstop", "dump", "warmStart", "ownSolver", "preconditioner", "arm"}
-
-
-def bandit_name(stream: dict[str, Any]) -> str:
-    """`p`, `bottomWater/p_rgh`, or the name that `preconditioner` gives."""
-    controls = stream["controls"]
-    name = controls.get("preconditioner", "separate")
-    if name == "separate":
-        region = "" if stream["region"] in ("", "region0") else stream["region"] + "/"
-        name = region + stream["field"]
-    if controls.get("residualContext") and not stream["relTol"]:
-        name += " (relTol 0)"
-    return str(name)
-
-
-def signature(stream: dict[str, Any]) -> str:
-    """Equal for streams that share a bandit, in this run and in later ones."""
-    controls = sorted(
-        item for item in stream["controls"].items() if item[0] not in NOT_IN_SIGNATURE
-    )
-    return repr((bandit_name(stream), stream["symmetric"], controls))
+CAP_SLACK = 2e-4  # seconds: an interrupt must not end the trial of a tiny solve
+MODELLED_ARMS = 64  # the default learner's work grows as the square of their number
+INDIFFERENCE = 1.1  # times the leader's cost, within which the user's own solver is as good
 
 
 class Tuner:
@@ -55,57 +35,52 @@ class Tuner:
         self.deterministic = bool(stream["controls"].get("deterministic"))
         self.arms = {arm.name: arm for arm in arms}
         self.statistics = statistics or Statistics()
+        self.regime = statistics and statistics.position()  # where the arms were last counted
         self.streams: dict[int, str] = {}  # id to key
-        self.learner = self._make_learner(f"{seed} {name}")
-        self.plain = plain_algorithm(stream["controls"], stream["symmetric"]) is not None
-        self.regimes: list[tuple[float, ...]] = []
-        self.regime = -1
-        self.listed: int | None = None  # the regime whose arms were last all recorded
+        algorithm = plain_algorithm(stream["controls"], stream["symmetric"])
+        self.plain = algorithm is not None
+        self.learner = self._make_learner(algorithm, f"{seed} {name}")
+        self.learner.set_context(self.statistics.context())
+        self.step = 0  # the time step of its latest record
         self.told: dict[int, str] = {}  # the leader that each stream knows of
         self.planned_in = 0  # the sequence of the last reply with blocks
+        self.queued = 0  # steps
+        self.round: Counter[str] = Counter()  # steps of the trials that were chosen, not drawn
+        self.shown_round = self.round
         self.shown = self.saved = (0, "")  # step and leader when last recorded, and last saved
         self.shared: dict[str, Any] | None = None  # the group's entry that was last seen
-        if statistics:
-            self.see(statistics)
-
-    def _usable(self) -> list[Arm]:
-        arms, ranks = list(self.arms.values()), self.hello["ranks"]
-        return [arm for arm in arms if priors.usable(arm, self.statistics, ranks)] or arms
 
     def _candidates(self) -> list[Candidate]:
-        symmetric, own = self.example["symmetric"], self.example["own"]
-        return priors.candidates(
-            self._usable(), self.statistics, self.hello["ranks"], symmetric, own
-        )
+        arms, ranks = list(self.arms.values()), self.hello["ranks"]
+        found = priors.candidates(arms, self.statistics, ranks, self.example["own"], DEFAULTS)
+        if all(arm.obstacle for arm in found):
+            return [arm._replace(obstacle="") for arm in found]
+        return found
 
-    def _make_learner(self, seed: str) -> Learner:
-        controls = self.example["controls"]
-        algorithm = plain_algorithm(controls, self.example["symmetric"])
+    def _make_learner(self, algorithm: str | None, seed: str) -> Learner:
+        arms = self._candidates()
         if algorithm is None:
+            needed = (arms[0].name, OWN.name)
+            if len(arms) > MODELLED_ARMS:
+                arms.sort(key=lambda arm: (arm.name not in needed, arm.iteration * arm.per_decade))
             # A repeatable run reports at every step, so its trials cause no reports.
-            keys = {"settings": Settings(fee=0.0)} if self.deterministic else {}
-            return BudgetedLearner(self._candidates(), seed, None, OWN.name, **keys)
+            settings = DEFAULTS._replace(report_fee=0.0) if self.deterministic else DEFAULTS
+            return DefaultLearner(arms[:MODELLED_ARMS], seed, None, OWN.name, settings)
         from ..tuning.plain import PlainLearner
 
-        names = [arm.name for arm in self._usable()]
+        names = [arm.name for arm in arms if not arm.obstacle]
         first = DIC.name if names[0].startswith("ICT") else None
-        return PlainLearner(names, seed, algorithm, controls.get("lossEstimator", "RV"), first)
+        estimator = self.example["controls"].get("lossEstimator", "RV")
+        return PlainLearner(names, seed, algorithm, estimator, first)
 
     def see(self, statistics: Statistics) -> None:
-        """Keep the regime while the statistics are near it, else take the nearest or a new one."""
+        """Count the arms' operations again once the statistics have moved far."""
         self.statistics, position = statistics, statistics.position()
-        distances = [
-            max(abs(a - b) for a, b in zip(position, centre, strict=True))
-            for centre in self.regimes
-        ]
-        former = self.regime
-        if not distances or distances[former] >= 1:
-            if not distances or (min(distances) >= 1 and len(distances) < REGIMES):
-                self.regimes.append(position)
-                distances.append(0)
-            self.regime = distances.index(min(distances))
-        revised = None if self.regime == former else self._candidates()
-        self.learner.set_context(str(self.regime), statistics.context(), revised)
+        near = self.regime and all(
+            abs(now - then) < 1 for now, then in zip(position, self.regime, strict=True)
+        )
+        self.regime = self.regime if near else position
+        self.learner.set_context(statistics.context(), None if near else self._candidates())
 
     def setting(self) -> list[Any]:
         """What must agree for one run's times to hold in another."""
@@ -124,54 +99,71 @@ class Tuner:
     ) -> list[dict[str, Any]]:
         """New blocks for the streams that are solving, and any new leader for all of them."""
         depths = {id: queued[id] if id < len(queued) else 0 for id in active & self.streams.keys()}
-        shortest = min(depths.values(), default=ahead)
+        self.queued = shortest = min(depths.values(), default=0)
         blocks: list[Block] = []
+        # The default learner judges its trials before it plans more.
+        ready = depths and shortest < (ahead if self.plain else 1)
         resting = self.deterministic and self.learner.steps % self.learner.patience()
-        if shortest < ahead and answered >= self.planned_in and not resting:
-            if not shortest:
-                self.learner.abandon()
+        if ready and answered >= self.planned_in and not resting:
             if blocks := self.learner.plan(ahead - shortest):
                 self.planned_in = sequence
+                self.queued += sum(block.steps for block in blocks)
+            chosen = (b for b in blocks if b.ticket and b.probability == 1 and not self.plain)
+            self.round = Counter({block.arm: block.steps for block in chosen})
 
         plans, leader = [], self.learner.leader
+        # A stream with a longer queue joins late, so that all play the same arm in a step.
+        wires = {depth: _on_the_wire(blocks, depth - shortest) for depth in {*depths.values()}}
         for id in self.streams:
-            # A stream with a longer queue joins late, so that all play the same arm in a step.
-            wire = _on_the_wire(blocks, depths[id] - shortest) if id in depths else []
+            wire = wires[depths[id]] if id in depths else []
             if wire or self.told.get(id) != leader:
                 plans.append({"stream": id, "leader": leader, "blocks": wire})
                 self.told[id] = leader
         return plans
 
-    def due(self, last: tuple[int, str], growth: float, least: int, most: int) -> bool:
+    def due(self, last: tuple[int, str], growth: float, least: int) -> bool:
         """Whether the leader has changed since `last`, or the run has grown by that share."""
         steps, leader = last
-        wait = min(max(least, growth * steps), most)
+        wait = max(least, growth * steps)
         return leader != self.learner.leader or self.learner.steps - steps >= wait
 
-    def show(self) -> dict[str, Any]:
-        """An item of a reply's `bandits`."""
-        distribution = self.learner.distribution()
-        self.shown = (self.learner.steps, self.learner.leader)
-        if self.listed != self.regime:  # otherwise only the arms that can be drawn
-            self.listed = self.regime
-            distribution = {arm.name: 0.0 for arm in self._usable()} | distribution
-        return {
-            "name": self.name,
-            "streams": list(self.streams),
-            "leader": self.learner.leader,
-            "arms": list(distribution),
-            "probabilities": list(distribution.values()),
-        }
+    def show(self, steps: float) -> dict[str, Any]:
+        """An item of a reply's `bandits`, for the `steps` until the next report."""
+        learner = self.learner
+        self.shown, self.shown_round = (learner.steps, learner.leader), self.round
+        assessment, distribution = learner.assessment(), learner.distribution()
+        if self.round:  # nothing is drawn until these have been played
+            distribution = {arm: n / max(self.queued, steps) for arm, n in self.round.items()}
+            distribution[learner.leader] = max(1 - sum(distribution.values()), 0)
+        names = list(assessment or distribution)
+        shown = {"name": self.name, "streams": list(self.streams), "leader": learner.leader}
+        shown |= {"arms": names, "probabilities": [distribution.get(arm, 0.0) for arm in names]}
+        if assessment:
+            costs, deviations, reasons = zip(*assessment.values(), strict=True)
+            shown |= {"costs": [min(cost, 1e30) for cost in costs], "reasons": reasons}
+            shown |= {"deviations": [min(each, 1e30) for each in deviations]}
+            shown |= self._remark(assessment)
+        return shown
+
+    def _remark(self, assessment: dict[str, tuple[float, float, str]]) -> dict[str, str]:
+        cost, _, untried = assessment.get(OWN.name, (0.0, 0.0, "absent"))
+        best = assessment[self.learner.leader][0]
+        if self.step and not best:
+            return {"remark": "No choice matters: every first guess met the tolerance."}
+        if self.learner.leader != OWN.name and not untried and 0 < cost < INDIFFERENCE * best:
+            return {"remark": "The choice hardly matters: your own solver is about as fast."}
+        return {}
 
 
 def _on_the_wire(blocks: list[Block], skipped_steps: int) -> list[dict[str, Any]]:
     wire = []
     for block in blocks:
         if block.steps > skipped_steps:
-            cap = None if block.cap is None else [block.cap * FIXED_WORK + CAP_SLACK, block.cap]
+            cap = block.cap and [min(block.cap * FIXED_WORK + CAP_SLACK, 1e9), min(block.cap, 1e9)]
             wire.append(
                 {"ticket": block.ticket, "arm": block.arm, "steps": block.steps - skipped_steps}
-                | {"probability": block.probability, "cap": cap, "setupCap": block.setup_cap}
+                | {"probability": block.probability, "cap": cap}
+                | {"setupCap": block.setup_cap and min(block.setup_cap, 1e9)}
             )
         skipped_steps = max(skipped_steps - block.steps, 0)
     return wire

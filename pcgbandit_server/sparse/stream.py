@@ -11,11 +11,11 @@ from pcgbandit_server.sparse import checks
 from pcgbandit_server.sparse.arms import SAFE, Arm, Shape
 from pcgbandit_server.sparse.fcg import norm
 from pcgbandit_server.sparse.setups import Attempt, Setup, Task
-from pcgbandit_server.tuning.budgeted import BudgetedLearner
+from pcgbandit_server.tuning.default_learner import DefaultLearner
 from pcgbandit_server.tuning.learner import Block, Candidate, Outcome, projected_cost, work_asked
 from pcgbandit_server.tuning.settings import Settings
 
-SETTINGS = Settings(fee=0.0, trial_fee=5e-5)
+SETTINGS = Settings(report_fee=0.0, trial_fee=1e-4)
 
 
 class Stream:
@@ -26,7 +26,7 @@ class Stream:
     ) -> None:
         self.name, self.number, self.arms, self.seed, self.saved = name, number, arms, seed, saved
         self.size = 0 if saved is None else int(saved["rows"])  # Of the first matrix
-        self.learner = BudgetedLearner(map(Candidate, arms))
+        self.learner = DefaultLearner(map(Candidate, arms))
         self.shape: Shape | None = None
         self.rows = 0  # Of the last matrix
         self.setups: dict[str, Setup] = {}
@@ -60,7 +60,7 @@ class Stream:
             Candidate(name, cost, self.arms[name].traits, name, setup / guesses[first][1])
             for name, (cost, setup) in guesses.items()
         ]
-        self.learner = BudgetedLearner(candidates, self.seed, first, settings=SETTINGS)
+        self.learner = DefaultLearner(candidates, self.seed, first, settings=SETTINGS)
         if self.saved is not None:
             self.learner.restore(self.saved["learner"])
 
@@ -92,8 +92,6 @@ class Stream:
 
     def _choose(self) -> None:
         learner, former = self.learner, self._block
-        if not self._untold:
-            learner.abandon()  # What no arm could solve says nothing about the one played
         self._tell()
         self._block = learner.choose()
         if not self._block.ticket:
@@ -118,7 +116,7 @@ class Stream:
                 attempt.setup + attempt.solve + rescue,
                 failed=failed,
                 unusable=attempt.error is not None,
-                first_setup=attempt.first,
+                build=attempt.setup * attempt.first,
             )
             self.learner.observe(outcome)
         self._untold.clear()

@@ -46,6 +46,7 @@ HISTORY_FILLING = 2  # flag: the first guess's history was still filling
 COPIED_SETUP = 4  # flag: the set-up was copied from another field
 REBUILT_SETUP = 8  # flag: it was rebuilt by the reuse rule, or after a stall
 TOPOLOGY_SETUP = 16  # flag: it was built because the mesh's topology changed
+SAME_MATRIX = 32  # flag: the matrix was that of the field's previous solve
 
 
 class Status(IntEnum):

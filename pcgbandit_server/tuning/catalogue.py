@@ -3,12 +3,14 @@
 import msgpack
 
 from .arm import Arm, Config
-from .fast_arms import FAST_ARMS
+from .fast_arms import FAST_ARMS, FAST_ASYMMETRIC_ARMS
 from .keywords import FORMER_KEYS, KEYWORDS
 from .published_arms import DIC, PAPER, published_arms
+from .stock_counts import stock_counts
 
-OWN = Arm("own", {"method": "own"}, "the solver that the entry named before")
+OWN = Arm("own", {"method": "own"}, "the solver that the entry named before", stock_counts, True)
 PAPER_ARMS = published_arms(PAPER)
+# For configurations that have no name. A method need not be listed.
 METHODS = {
     "own": OWN.description,
     "stock": "a stock OpenFOAM solver",
@@ -22,7 +24,9 @@ METHODS = {
 
 def _stock(solver: str, key: str, word: str) -> Arm:
     config = {"method": "stock", "solver": solver, key: word}
-    return Arm(f"{solver}-{word}", {**config}, f"OpenFOAM's {solver} with the {word} {key}")
+    description = f"OpenFOAM's {solver} with the {word} {key}"
+    bounded = solver == "smoothSolver" and word.endswith("GaussSeidel")
+    return Arm(f"{solver}-{word}", {**config}, description, stock_counts, bounded)
 
 
 # In order of promise for the diagonally dominant equations of momentum and transport.
@@ -37,7 +41,9 @@ ASYMMETRIC_ARMS = [
     _stock("GAMG", "smoother", "DILU"),
 ]
 SYMMETRIC_ARMS = [*FAST_ARMS, *PAPER_ARMS]
-ARMS = {arm.name: arm for arm in [OWN, *SYMMETRIC_ARMS, *ASYMMETRIC_ARMS]}
+# By whether the matrix is symmetric. The first of each is the built-in choice.
+DEFAULT_ARMS = {True: [*SYMMETRIC_ARMS, OWN], False: [*FAST_ASYMMETRIC_ARMS, OWN, *ASYMMETRIC_ARMS]}
+ARMS = {arm.name: arm for arm in [OWN, *DEFAULT_ARMS[True], *DEFAULT_ARMS[False]]}
 
 
 def describe(config: Config) -> str:
@@ -46,7 +52,7 @@ def describe(config: Config) -> str:
         if arm.config == config:
             return arm.description
     settings = ", ".join(f"{key} {value}" for key, value in config.items() if key != "method")
-    method = METHODS.get(str(config.get("method")), "an unknown method")
+    method = METHODS.get(str(config.get("method")), f"the method {config.get('method')}")
     return f"{method} ({settings})" if settings else method
 
 
@@ -55,7 +61,11 @@ def plugin_table() -> bytes:
     return msgpack.packb(
         {
             "arms": {name: arm.config for name, arm in ARMS.items()},
-            "builtin": {"symmetric": FAST_ARMS[0].name, "asymmetric": OWN.name, "paper": DIC.name},
+            "builtin": {
+                "symmetric": DEFAULT_ARMS[True][0].name,
+                "asymmetric": DEFAULT_ARMS[False][0].name,
+                "paper": DIC.name,
+            },
             "keywords": KEYWORDS,
             "formerKeys": FORMER_KEYS,
         }

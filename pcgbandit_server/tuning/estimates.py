@@ -1,133 +1,168 @@
-"""What each arm is believed to cost: measured if it was tried, else inferred from relatives.
+"""What each arm is estimated to cost: the outcomes go into the model, and the set-ups are added."""
 
-Costs are logarithms on one scale for all arms, so only their differences mean anything.
-"""
-
+from collections import Counter
 from collections.abc import Iterable
-from math import hypot, inf, log
-from typing import Any
+from math import exp, hypot, log, sqrt
+from typing import NamedTuple
 
-from .learner import Candidate
+from .learner import Candidate, Outcome
+from .model import FLUCTUATION, Model
+from .set_ups import SetUps
+from .settings import Settings
 
-OWN_SPREAD = 0.04  # what an arm may cost beyond what its traits explain
-STRANGER_SPREAD = 0.5  # the same for an arm with no traits
-
-
-class Estimate:
-    """One arm's standing."""
-
-    def __init__(self, candidate: Candidate) -> None:
-        self.candidate, self.name = candidate, candidate.name
-        self.cost, self.doubt = log(candidate.cost), STRANGER_SPREAD
-        self.trials = 0.0  # how many stand behind `cost`; 0 if it is inferred
-        self.step = 0  # when it was last measured
-        self.level: float | None = None  # how hard the systems were then
-        self.admitted = False  # whether Tsallis-INF draws it
-        self.usable = True
-        self.nearest: Estimate | None = None  # its closest measured relative
-        self.remoteness = inf
-
-    def untested(self) -> set[str]:
-        """The traits that its estimate only guesses the effect of."""
-        if self.trials or not self.nearest:
-            return set()
-        return self.candidate.traits.keys() - self.nearest.candidate.traits.keys()
+TINY = 1e-9  # seconds, so that a logarithm is finite
 
 
-def _distance(one: Candidate, other: Candidate) -> float:
-    """How far the log ratio of two arms' costs may lie from its guess, by their traits."""
-    spreads = [
-        spread
-        for mine, theirs in ((one.traits, other.traits), (other.traits, one.traits))
-        for trait, spread in mine.items()
-        if trait not in theirs
-    ]
-    return hypot(OWN_SPREAD if one.traits and other.traits else STRANGER_SPREAD, *spreads)
+class Estimate(NamedTuple):
+    """An arm's cost."""
+
+    seconds: float  # in a step, with the upkeep of its set-up
+    deviation: float  # of the logarithm of those over the leader's
+    build: float  # seconds, once, before it can play
 
 
-class Estimates(dict[str, Estimate]):
-    """The arms by name."""
+class Estimates:
+    """The model holds the logarithm of an arm's seconds of solving for a unit of work."""
 
-    def __init__(self, candidates: Iterable[Candidate]) -> None:
-        super().__init__()
-        self.revise(candidates)
+    def __init__(self, candidates: Iterable[Candidate], settings: Settings) -> None:
+        self.settings, self.set_ups = settings, SetUps(settings)
+        self.arms = {arm.name: arm for arm in candidates}
+        self.index = {name: index for index, name in enumerate(self.arms)}
+        stranger, machine = settings.family_spread, settings.machine_spread
+        self.model = Model(
+            [
+                {"": machine, f" {name}": settings.setting_spread if arm.traits else stranger}
+                | dict(arm.traits)
+                for name, arm in self.arms.items()
+            ]
+        )
+        self.guesses = [0.0] * len(self.arms)  # the prior means
+        self.unit = 0.0  # seconds for a unit of the candidates' counts; 0 before the first step
+        self.work, self.solves = 1.0, 1.0  # in a step
+        self.noise = settings.machine_spread / 2  # of one step's log cost
+        self.trials: Counter[str] = Counter()  # the measurements behind each arm's estimate
+        self.last: Outcome | None = None
+        self._segment: list[Outcome] = []  # of one block, and not yet in the model
+        self._latest = "", 0.0  # the arm and rate of the last step that the model was given
+        self._elapsed = self._aged = 0  # steps since the last measurement, and the last forgetting
 
     def revise(self, candidates: Iterable[Candidate]) -> None:
-        """Take new guesses. Measurements stay, and arms that are no longer listed go."""
-        listed = {candidate.name: candidate for candidate in candidates}
-        if not listed:
-            raise ValueError("a learner needs at least one arm")
-        for name in self.keys() - listed.keys():
-            del self[name]
-        for name, candidate in listed.items():
-            self.setdefault(name, Estimate(candidate)).candidate = candidate
-            self[name].nearest, self[name].remoteness = None, inf
-        self.infer(*(arm for arm in self.values() if arm.trials))
+        """Count the operations for the present solves. What was learned of their errors stays."""
+        self.arms |= {arm.name: arm for arm in candidates if arm.name in self.arms}
+        decades, changing = self.work / self.solves - 1, min(self.set_ups.changes, 1)
+        for index, arm in enumerate(self.arms.values()):
+            iterations = arm.per_decade * decades * (changing if arm.direct else 1)
+            counted = arm.cost + arm.iteration * max(iterations, 1)
+            guess = log((self.unit or 1) * counted * self.solves / self.work)
+            self.model.mean[index] += guess - self.guesses[index]
+            self.guesses[index] = guess
 
-    def measure(
-        self,
-        arm: Estimate,
-        leader: Estimate,
-        belief: tuple[float, float],
-        gap: float,
-        noise: float,
-        least_gain: float,
-    ) -> None:
-        """Weigh a trial's log cost over the leader's against what was believed, with its doubt."""
-        believed, doubt = belief
-        if not arm.admitted:
-            doubt = max(doubt, abs(gap - believed) / 1.5)  # the guess was just wrong
-        gain = max(doubt**2 / (doubt**2 + noise**2), least_gain)
-        gap = believed + gain * (gap - believed)
-        arm.cost, arm.trials = leader.cost + gap, arm.trials + 1
-        arm.doubt = hypot((1 - gain) * doubt, gain * noise)
+    def add(self, outcome: Outcome) -> None:
+        """Take in a step. The model gets a trial's steps together, and the leader's in blocks."""
+        last, arm = self.last, self.arms[outcome.arm]
+        if not self.unit and outcome.work and outcome.solve:
+            self.work, self.solves = outcome.work, outcome.solves
+            counted = arm.cost * outcome.solves + arm.iteration * outcome.iterations
+            self.set_ups.unit = self.unit = outcome.solve / counted
+            self.revise(())
+        staying = last is None or last.arm == outcome.arm
+        self.set_ups.add(outcome, arm, staying or not outcome.work)
+        if not (outcome.work and self.unit):
+            self._elapsed += outcome.steps
+            return
+        if not (last and staying and last.ticket == outcome.ticket):
+            self.measure()
+        elif not outcome.ticket:
+            change = abs(log(self._rate(outcome) / self._rate(last)))
+            self.noise += (min(change, 3 * self.noise + 0.01) - self.noise) / self.settings.recent
+            self.work += (outcome.work - self.work) / self.settings.block
+            self.solves += (outcome.solves - self.solves) / self.settings.block
+            if len(self._segment) > self.settings.block:
+                self.measure()
+        self._segment.append(outcome)
+        self.last = outcome
 
-    def infer(self, *measured: Estimate) -> None:
-        """Update the untried arms that have one of these as their closest relative."""
-        for arm in self.values():
-            if arm.trials:
-                continue
-            for other in measured:
-                distance = _distance(arm.candidate, other.candidate)
-                if distance <= arm.remoteness or arm.nearest is other:
-                    arm.nearest, arm.remoteness, arm.doubt = other, distance, distance
-                    arm.cost = other.cost + log(arm.candidate.cost / other.candidate.cost)
-                    arm.step, arm.level = other.step, other.level
+    def _rate(self, outcome: Outcome) -> float:
+        """What an arm that keeps no set-up prepares is a part of each solve."""
+        repeated = max(outcome.setup - outcome.build, 0) * (self.arms[outcome.arm].reuse is None)
+        return (outcome.solve + repeated + TINY) / outcome.work
 
-    def measurements(self, leader: Estimate) -> dict[str, list[float]]:
-        """Cost over the leader's, doubt and trials, for each arm that was measured."""
-        return {
-            arm.name: [min(max(arm.cost - leader.cost, -50), 50), min(arm.doubt, 50), arm.trials]
-            for arm in self.values()
-            if arm.trials and arm.usable
-        }
+    def measure(self) -> None:
+        """Give the model the steps that it has not seen."""
+        steps, self._segment = self._segment, []
+        if not steps:
+            return
+        settings, model, last = self.settings, self.model, steps[-1]
+        arm, trial = self.index[last.arm], bool(last.ticket)
+        self.revise(())
+        self._age(len(steps))
+        # A first build empties the caches, and a history that is still filling gains less.
+        settled = [o for o in steps if o.remeshed or not (o.warming or o.build)]
+        telling = [last] if trial and last.failed else settled or [last]
+        rates = [self._rate(outcome) for outcome in telling]
+        failed = any(outcome.failed for outcome in telling)
+        # Clocks err upwards, so a rise counts only once it has lasted for two steps.
+        earlier = [self._latest[1]] if self._latest[0] == last.arm and not trial else []
+        ceiling = sorted(rates + earlier)[(len(rates + earlier) - 1) // 2] * exp(
+            settings.surprise * self.noise
+        )
+        value = log(sum(rate if failed else min(rate, ceiling) for rate in rates) / len(rates))
+        self._latest = last.arm, rates[-1]
+        noise = hypot(settings.setting_spread, self.noise / sqrt(len(telling)))
+        if failed:
+            noise = hypot(noise, settings.machine_spread)
+        elif not settled:
+            noise = hypot(noise, self.noise)
 
-    def adopt(self, table: dict[str, list[float]], leader: Estimate) -> list[Estimate]:
-        """Take another's `measurements` of the arms that it knows better, and return those."""
-        table = {name: row for name, row in table.items() if name in self}
-        if not table:
-            return []
-        shared = leader.name if leader.name in table else min(table, key=lambda n: table[n][0])
-        origin, adopted = self[shared].cost - table[shared][0], []
-        for name, (cost, doubt, trials) in table.items():
-            arm = self[name]
-            if arm.usable and not arm.admitted and trials > arm.trials:
-                arm.cost, arm.doubt, arm.trials = origin + cost, doubt, trials
-                adopted.append(arm)
+        mean, deviation = model.predict(arm, FLUCTUATION, 1)
+        unexplained = ((value - mean) / settings.surprise) ** 2 - deviation**2 - noise**2
+        if failed and not trial:  # a failure can be the fault of any one setting
+            model.blame(arm, (value - mean) ** 2, evenly=True)
+        elif unexplained > 0 and not trial:
+            model.blame(arm, unexplained, evenly=False)
+        elif unexplained > 0:  # the leader's steps around it show what the arms share
+            model.covariance[arm][arm] += unexplained
+        model.observe(arm, FLUCTUATION, 1, value, noise)
+        self.trials[last.arm] += 1
+
+    def _age(self, steps: int) -> None:
+        settings, elapsed, self._elapsed = self.settings, self._elapsed + steps, 0
+        self._aged += elapsed
+        if self._aged >= settings.recent:
+            self.model.forget(1 - exp(-self._aged / settings.memory))
+            self._aged = 0
+        self.model.fluctuate(elapsed / settings.recent, settings.fluctuation * self.noise)
+
+    def of(self, name: str, leader: str) -> Estimate:
+        """As things stand, for a run that `leader` leads."""
+        arm, first, set_ups = self.arms[name], self.arms[leader], self.set_ups
+        _, deviation = self.model.predict(self.index[name], self.index[leader], -1)
+        level = self.model.mean[self.index[name]] + self.model.mean[FLUCTUATION]
+        solving = self.work * exp(min(level, 100)) + TINY
+        build = set_ups.build(arm, first)
+        forced = build * set_ups.remeshing()
+        seconds = solving + forced + set_ups.ageing(arm, first)
+        if arm.setup == first.setup:
+            return Estimate(seconds, deviation * solving / seconds, 0.0)
+        guessed = self.settings.machine_spread * forced * (arm.setup not in set_ups.sizes)
+        return Estimate(seconds, hypot(deviation * solving, guessed) / seconds, build - forced)
+
+    def export(self, leader: str) -> dict[str, list[float]]:
+        """For each measured arm: log cost over the leader's, its deviation, and the trials."""
+        table = {}
+        for name in (name for name in self.arms if self.trials[name] or name == leader):
+            gap, deviation = self.model.predict(self.index[name], self.index[leader], -1)
+            table[name] = [min(max(gap, -50), 50), min(deviation, 50), self.trials[name] or 1]
+        return table
+
+    def adopt(self, table: dict[str, list[float]], doubt: float) -> list[str]:
+        """Take another's `export` of the arms that it knows better, and return those."""
+        rows = {name: row for name, row in table.items() if name in self.arms}
+        adopted = [name for name, row in rows.items() if row[2] > self.trials[name]]
+        base = min(rows, key=lambda name: rows[name][1], default="")
+        for name in adopted:
+            if name != base:
+                gap, noise = rows[name][0] - rows[base][0], hypot(rows[name][1], doubt)
+                self.model.observe(self.index[name], self.index[base], -1, gap, noise)
+            self.trials[name] = int(rows[name][2])
         return adopted
-
-
-def checked_state(state: Any) -> tuple[str, int, dict[str, list[float]]]:
-    """The leader, steps and measurements of a default learner's export, or ValueError."""
-
-    def sound(row: Any) -> bool:
-        match row:
-            case [int() | float() as cost, int() | float() as doubt, int() | float() as trials]:
-                return abs(cost) < 100 and 0 <= doubt < 100 and 0 < trials < 1e9
-        return False
-
-    match state:
-        case {"leader": str(leader), "steps": int(steps), "arms": dict(table)}:
-            if 0 <= steps < 2**62 and all(map(sound, table.values())):
-                return leader, steps, table
-    raise ValueError("the learner's state is damaged")

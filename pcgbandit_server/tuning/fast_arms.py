@@ -1,9 +1,15 @@
-"""The plugin's own preconditioners as arms, in order of promise. The first is the built-in choice.
+"""The plugin's own methods as arms. The first of each list is the built-in choice.
 
-The learner reads only the order and the configurations, so arms can be added and removed freely.
+An arm is one entry: a name, the plugin's configuration, a description and its operation counts.
+The learner needs nothing else, so arms can be added and removed freely.
 """
 
-from .arm import Arm, Config
+from math import log2
+
+from .arm import Arm, Config, Counts
+from .statistics import Statistics
+
+HOPELESS_SETUP = 6000  # products: about as long as a thousand solves
 
 _AMG: Config = {
     "method": "amg",
@@ -18,13 +24,38 @@ _AMG: Config = {
 _CHOLESKY: Config = {"method": "cholesky", "reuse": 1, "history": 0}
 
 
+def _multigrid_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
+    sweeps = int(config["pre"]) + int(config["post"])
+    iteration = 1.1 + 0.25 * sweeps
+    per_decade = min(1.6, 0.3 * matrix.reach()) * (4 / sweeps) ** 0.45
+    if config["prolongator"] == "smoothed":
+        return Counts(iteration, per_decade, 120)
+    # In three dimensions its sparser coarse levels repay more of the extra iterations.
+    return Counts(0.8 * iteration, per_decade * (1.7 if matrix.planar() else 1.45), 60)
+
+
+def _cholesky_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
+    """From the entries in a row of a rank's factor: the band's, or nested dissection's."""
+    rows = matrix.rows / ranks + 1
+    fill = min(matrix.bandwidth, 1.9 * log2(rows) if matrix.planar() else 6 * rows ** (1 / 3))
+    setup = 70 + 5 * fill + fill**2 / 20
+    exact = ranks == 1 and not matrix.foreign  # else it leaves couplings out
+    per_decade = 1.2 * bool(config["reuse"]) if exact else 0.5 * matrix.reach() ** 0.5
+    obstacle = "its factor would be too large for this mesh" * (setup > HOPELESS_SETUP)
+    return Counts(2.5 + fill / 5, per_decade, setup, exact, obstacle)
+
+
 def _multigrid(name: str, detail: str, **changes: int | float | str) -> Arm:
-    return Arm(name, _AMG | changes, f"single-precision algebraic multigrid{detail}")
+    description = f"single-precision algebraic multigrid{detail}"
+    return Arm(name, _AMG | changes, description, _multigrid_counts)
 
 
 def _with_history(arm: Arm) -> Arm:
-    description = f"{arm.description}, from a first guess projected on 2 earlier corrections"
-    return Arm(f"{arm.name}-history", arm.config | {"history": 2}, description)
+    return arm._replace(
+        name=f"{arm.name}-history",
+        config=arm.config | {"history": 2},
+        description=f"{arm.description}, from a first guess projected on 2 earlier corrections",
+    )
 
 
 # Every cycle smooths beforehand: without that, an aged hierarchy stalls at a free surface.
@@ -38,11 +69,20 @@ FAST_ARMS = [
     _HEAVY,
     _PLAIN,
     _USUAL,
-    Arm("cholesky", _CHOLESKY, "sparse Cholesky, reused across solves"),
-    Arm("cholesky-fresh", _CHOLESKY | {"reuse": 0}, "sparse Cholesky of every new matrix"),
+    Arm("cholesky", _CHOLESKY, "sparse Cholesky, reused across solves", _cholesky_counts),
+    Arm(
+        "cholesky-fresh",
+        _CHOLESKY | {"reuse": 0},
+        "sparse Cholesky of every new matrix",
+        _cholesky_counts,
+    ),
     Arm(
         "boomeramg",
         {"method": "boomeramg", "strength": 0.25, "reuse": 1, "history": 0},
         "hypre's BoomerAMG, reused across solves",
+        lambda config, matrix, ranks: Counts(12, 1.2, 250),
     ),
 ]
+
+# While this is empty, the built-in choice for an asymmetric matrix is the user's own solver.
+FAST_ASYMMETRIC_ARMS: list[Arm] = []

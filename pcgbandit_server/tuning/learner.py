@@ -20,13 +20,19 @@ class Candidate(NamedTuple):
     """An arm, and what is guessed about it before it is tried."""
 
     name: str
-    cost: float = 1.0  # of a step, in any unit that all candidates share
+    cost: float = 1.0  # of a solve without its iterations, in any unit that all candidates share
     # Arms that share a trait are relatives. Each trait comes with how much it may matter, as a
     # standard deviation of the log cost: {"multigrid": 0.7, "3 sweeps": 0.1}.
     traits: Mapping[str, float] = {}
-    setup: str = ""  # names a set-up that is kept across steps, and may be shared; else empty
-    setup_cost: float = 0.0  # once, as a multiple of the first arm's
+    setup: str = ""  # equal for arms that share a set-up
+    setup_cost: float = 0.0  # of one build
     warmup: int = 0  # steps before the arm shows its worth
+    iteration: float = 0.0  # the cost of one
+    per_decade: float = 0.0  # iterations for a tenfold fall of the residual
+    direct: bool = False  # it needs those only while the matrix changes
+    reuse: bool | None = True  # whether a set-up outlives its matrix; None if none needs rebuilding
+    family: str = ""  # an arm of the leader's family may take the lead without a trial
+    obstacle: str = ""  # why it is not to be tried
 
 
 class Block(NamedTuple):
@@ -51,8 +57,13 @@ class Outcome(NamedTuple):
     seconds: float  # all that the step took, with any other solver that finished it
     failed: bool = False  # another solver had to take over, which ends a block
     unusable: bool = False  # the arm cannot work on these matrices at all
-    first_setup: bool = False  # the set-up was not a rebuild
     warming: bool = False  # the arm was still in its `warmup`
+    build: float = 0.0  # the part of `setup` that was a first build on this mesh, not a rebuild
+    copied: bool = False  # that was a copy of another field's set-up
+    remeshed: bool = False  # that was forced by a new mesh
+    solves: int = 1
+    matrices: int = 1  # those of the solves that had a new one
+    iterations: int = 1
     steps: int = 1  # an uneventful stretch under the leader may be one outcome, with no `work`
 
 
@@ -74,6 +85,7 @@ class Learner(ABC):
     """Chooses arms for one sequence of similar systems."""
 
     leader: str  # the best arm so far
+    stake = 0.0  # seconds a step that are expected to be saved once the last plan is judged
 
     def __init__(self) -> None:
         self.steps = 0
@@ -90,7 +102,7 @@ class Learner(ABC):
 
     @abstractmethod
     def distribution(self) -> dict[str, float]:
-        """The probability of each arm that can be drawn."""
+        """The probability with which each arm is drawn for a step."""
 
     @abstractmethod
     def export(self) -> dict[str, Any]:
@@ -104,17 +116,16 @@ class Learner(ABC):
         """
 
     @abstractmethod
-    def set_context(
-        self, regime: str, context: float = 0.0, candidates: Iterable[Candidate] | None = None
-    ) -> None:
-        """Name the kind of matrix that is being solved, place it in [0, 1], and revise guesses."""
+    def set_context(self, context: float, candidates: Iterable[Candidate] | None = None) -> None:
+        """Place the matrix in [0, 1], and revise the guesses if it has become of another kind."""
+
+    def assessment(self) -> dict[str, tuple[float, float, str]]:
+        """Each arm's estimated seconds a step, their log's deviation, and why it was not tried."""
+        return {}
 
     def patience(self) -> int:
         """Steps that may pass before the next `plan`."""
         return 1
-
-    def abandon(self) -> None:  # noqa: B027
-        """Nothing planned is left to play, so a block without an outcome by now was lost."""
 
     def observe(self, outcome: Outcome) -> None:
         """Take in one step, in the order in which they were played."""

@@ -48,8 +48,8 @@ class PlainLearner(Learner):
         if outcome.ticket not in self._pending:
             return
         arm, probability, context = self._pending.pop(outcome.ticket)
-        self.mean += (outcome.seconds - self.mean) / (self.bandit.rounds + 1)
-        cost = max(outcome.seconds, outcome.setup + outcome.solve)
+        cost = max(outcome.seconds * outcome.failed, outcome.setup + outcome.solve)
+        self.mean += (min(cost, outcome.seconds) - self.mean) / (self.bandit.rounds + 1)
         loss = min(cost / self.mean, WORST_CHARGE) if self.mean > 0 else 1.0
         self.bandit.update(arm, WORST_CHARGE if outcome.unusable else loss, probability, context)
 
@@ -60,9 +60,7 @@ class PlainLearner(Learner):
             self.leader = max(weights, key=weights.__getitem__)
         return weights
 
-    def set_context(
-        self, regime: str, context: float = 0.0, candidates: Iterable[Candidate] | None = None
-    ) -> None:
+    def set_context(self, context: float, candidates: Iterable[Candidate] | None = None) -> None:
         self.context = context
 
     def export(self) -> dict[str, Any]:

@@ -1,9 +1,12 @@
 """The arms of the published PCGBandit (Khodak et al., 2025), and the keywords that span them."""
 
 from itertools import product
+from math import log10
 from typing import Any
 
-from .arm import Arm, Config
+from .arm import Arm, Config, Counts
+from .statistics import Statistics
+from .stock_counts import stock_counts
 
 SMOOTHERS = ["GaussSeidel", "DIC", "DICGaussSeidel", "symGaussSeidel"]
 
@@ -43,6 +46,7 @@ DIC = Arm(
     "DIC",
     {"method": "stock", "solver": "PCG", "preconditioner": "DIC"},
     "OpenFOAM's PCG with diagonal incomplete Cholesky",
+    stock_counts,
 )
 
 
@@ -101,7 +105,15 @@ def _ict(exponent: float) -> Arm:
         f"ICT-1e{round(exponent, 3):g}",
         {"method": "ict", "droptol": 10.0**exponent, "reuse": 0},
         f"threshold incomplete Cholesky with drop tolerance {10.0**exponent:.2g}",
+        _ict_counts,
     )
+
+
+def _ict_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
+    """Each decade of the drop tolerance about halves the iterations, and fills the factor more."""
+    decades = -log10(float(config["droptol"]))
+    fill = decades**2 * (1 if matrix.planar() else 2)
+    return Counts(3 + fill / 5, 0.8 * matrix.reach() / 2.3**decades, 10 + fill * (5 + fill / 3))
 
 
 def _gamg(tuned: Config) -> Arm:
@@ -118,6 +130,7 @@ def _gamg(tuned: Config) -> Arm:
         "-".join(["GAMG", *parts]),
         {"method": "foam", "preconditioner": "GAMG", **settings},
         description + "".join(f", {key} {value}" for key, value in extra.items()),
+        stock_counts,
     )
 
 
@@ -130,4 +143,5 @@ def _with_history(arm: Arm, length: int) -> Arm:
         f"{arm.name}-history{length}",
         config | {"history": min(length, 16)},
         f"{arm.description}, from a first guess projected on {length} earlier corrections",
+        arm.counts,
     )

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from .arm import Arm
-from .catalogue import ARMS, ASYMMETRIC_ARMS, OWN, SYMMETRIC_ARMS
+from .catalogue import ARMS, DEFAULT_ARMS
 from .published_arms import ARM_KEYWORDS, PAPER, published_arms
 
 Controls = dict[str, Any]
@@ -28,10 +28,10 @@ def plain_algorithm(controls: Controls, symmetric: bool) -> str | None:
 
 
 def select_arms(
-    controls: Controls, symmetric: bool, methods: Collection[str], limit: int
+    controls: Controls, symmetric: bool, methods: Collection[str], limit: int, own: str = ""
 ) -> list[Arm]:
     """The entry's arms that this build has and this kind of matrix allows. Raises ValueError."""
-    default = [*SYMMETRIC_ARMS, OWN] if symmetric else [OWN, *ASYMMETRIC_ARMS]
+    default = DEFAULT_ARMS[symmetric]
     names = controls.get("arms")
     if isinstance(names, list):
         if unknown := [name for name in names if name not in ARMS]:
@@ -39,7 +39,8 @@ def select_arms(
         arms = [ARMS[name] for name in dict.fromkeys(names)]
         arms = [arm for arm in arms if symmetric or arm in default] or default
     elif not symmetric:
-        arms = default
+        # Under a loose tolerance, a user who chose a smoother may rely on its keeping bounds.
+        arms = [arm for arm in default if arm.bounded or not own.startswith("smoothSolver")]
     elif names == "paper":
         arms = published_arms(PAPER | controls, limit)
     elif is_published(controls):

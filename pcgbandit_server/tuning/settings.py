@@ -1,31 +1,34 @@
-"""The default learner's constants. benchmarks/replay measures what each is worth."""
+"""The default learner's constants. docs/learner.md has the equations that they belong to."""
 
 from typing import NamedTuple
 
 
 class Settings(NamedTuple):
-    """Costs are compared as logarithms, so 0.1 is about 10 %."""
+    """Costs are compared as logarithms, so 0.1 is about 10 %. benchmarks/replay tries others."""
 
-    # Exploring may waste `credit` steps, then `share + boost / sqrt(step)` of the solve time.
-    credit: float = 3.0
-    share: float = 0.008
-    boost: float = 0.2
-    loan: float = 0.7  # steps of debt for each time that a trial should repay its price
-    fee: float = 2.5e-3  # seconds that the report of a round of trials costs
-    trial_fee: float = 2e-4  # and each trial in it
-    horizon: int = 150  # steps that a run is assumed to go on for, at least
+    # The prior. Standard deviations of what the operation counts miss about:
+    machine_spread: float = 0.3  # all arms alike, and a set-up's build
+    hardness_spread: float = 0.5  # all iterative arms alike, since some matrices are hard for all
+    family_spread: float = 0.45  # a family, such as the multigrids
+    rate_spread: float = 0.4  # how far faster convergence pays within a family, for each factor e
+    setting_spread: float = 0.03  # one setting, and one measurement however long
+    fixed_products: float = 4.0  # in every solve: the residuals, and taking the matrix in
+    history_gain: float = 0.8  # the share of the iterations left after a projected first guess
 
-    block: int = 4  # measured steps in a trial
-    reach: float = 0.04  # the share of the run so far over which the leader's rate is steady
-    cap: float = 3.0  # times the leader's seconds
-    cautious_cap: float = 1.6  # while the leader is the user's own solver
+    # Change
+    memory: float = 2000  # steps over which what was measured is forgotten
+    recent: float = 20  # steps for which a flow's fluctuation lasts
+    fluctuation: float = 1.0  # its size, over the noise of one step
+    surprise: float = 2.0  # standard deviations, past which an error means a lasting change
 
-    loss_range: float = 1.3  # the log cost that Tsallis-INF sees as a loss of 1
-    memory: int = 300  # steps
-    dismissal: float = 0.5  # an arm this far behind the leader is no longer drawn
-    margin: float = 0.015  # by which an arm must beat the leader to replace it
-    rare_margin: float = 0.06  # more, where steps are so cheap that a mistake would stand for long
-    proof: float = 0.5  # and by this share of the doubt about it
-    switch_proof: float = 2.0  # the same with another set-up, whose ageing a trial cannot see
-    drift: float = 0.06  # how far an estimate ages while the run grows e times longer
-    surprise: float = 0.25  # a rise in the leader's cost that makes estimates stale
+    # Trials
+    block: int = 3  # measured steps in one
+    cap: float = 2.5  # times the leader's seconds, after which the leader finishes
+    horizon: float = 60  # steps that a run is assumed to go on for, beyond as many again
+    caution: float = 0.1  # the horizon's share of the run so far, while nothing has been gained
+    delay: float = 0.3  # steps added to a price, since even a free trial holds up the next
+    trial_fee: float = 4e-4  # seconds that the learner and its messages spend on one
+    report_fee: float = 1.5e-3  # and on one report, with caches that the solver has emptied
+    baseline: float = 0.02  # share of the run that timing the user's own solver is worth
+    rounds: float = 1000  # Tsallis-INF's `t`, which stays fixed so that it keeps following change
+    proof: float = 0.4  # standard deviations by which a new leader must be ahead

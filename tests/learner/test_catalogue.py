@@ -7,11 +7,13 @@ import msgpack
 import pytest
 
 from pcgbandit_server.tuning import priors
-from pcgbandit_server.tuning.catalogue import ARMS, METHODS, PAPER_ARMS, describe, plugin_table
+from pcgbandit_server.tuning.catalogue import ARMS, DEFAULT_ARMS, PAPER_ARMS, describe, plugin_table
 from pcgbandit_server.tuning.keywords import KEYWORDS
-from pcgbandit_server.tuning.priors import Statistics
 from pcgbandit_server.tuning.selection import plain_algorithm, select_arms
+from pcgbandit_server.tuning.settings import Settings
+from pcgbandit_server.tuning.statistics import Statistics
 
+METHODS = {arm.config["method"] for arm in ARMS.values()}
 THIN = Statistics(3200, 14_400, 3200, 4, 0.0, 1e3, 0.4)
 CUBE = Statistics(1e6, 7e6, 1e6, 1e4, 0.0, 2, 0.17)
 
@@ -21,8 +23,15 @@ def names(controls, symmetric=True, methods=METHODS):
 
 
 def guesses(statistics, ranks=1):
-    found = priors.candidates(select_arms({}, True, METHODS, 1024), statistics, ranks, True, "GAMG")
-    return {candidate.name: candidate.cost for candidate in found}
+    """Products for a solve of three decades, for each arm that may be tried."""
+    arms = priors.candidates(
+        select_arms({}, True, METHODS, 1024), statistics, ranks, "GAMG", Settings()
+    )
+    return {
+        arm.name: arm.cost + arm.iteration * max(3 * arm.per_decade, 1)
+        for arm in arms
+        if not arm.obstacle
+    }
 
 
 def test_the_table_names_distinct_arms_by_single_words():
@@ -78,25 +87,38 @@ def test_impossible_keywords_say_why(controls, message):
         names(controls)
 
 
-def test_asymmetric_matrices_get_only_stock_solvers():
+def test_asymmetric_matrices_get_their_own_arms_whatever_the_keywords():
     for controls in ({}, {"arms": "paper"}, {"arms": ["DIC"]}, {"numDroptols": 8, "static": 3}):
-        methods = [ARMS[name].config["method"] for name in names(controls, symmetric=False)]
-        assert methods[0] == "own" and set(methods[1:]) == {"stock"}
+        assert names(controls, symmetric=False) == [arm.name for arm in DEFAULT_ARMS[False]]
         assert plain_algorithm(controls, False) is None
 
 
+def test_a_smoother_gives_way_only_to_arms_that_keep_bounds():
+    offered = {arm.name for arm in select_arms({}, False, METHODS, 1024, "smoothSolver")}
+    assert {"own", "smoothSolver-GaussSeidel"} <= offered
+    assert offered.isdisjoint({"PBiCGStab-DILU", "GAMG-GaussSeidel"})
+
+
 def test_a_method_that_the_build_lacks_is_left_out():
-    found = names({}, methods=METHODS.keys() - {"cholesky"})
+    found = names({}, methods=METHODS - {"cholesky"})
     assert "cholesky" in names({}) and not any("cholesky" in name for name in found)
 
 
 def test_statistics_screen_and_order_the_arms():
-    assert priors.usable(ARMS["cholesky"], THIN, 1) and not priors.usable(ARMS["cholesky"], CUBE, 1)
-    assert not priors.usable(ARMS["GAMG-DIC-1000-1"], THIN, 2)
-    assert guesses(THIN)["cholesky"] < guesses(THIN)["amg"] < guesses(THIN, ranks=4)["cholesky"]
+    assert "cholesky" in guesses(THIN) and "cholesky" not in guesses(CUBE)
+    assert "GAMG-DIC-1000-1" not in guesses(THIN, 2)
+    assert guesses(THIN)["cholesky-fresh"] < guesses(THIN)["amg"] < guesses(THIN, 4)["cholesky"]
     assert (
-        guesses(CUBE._replace(dominance=0.3))["DIC"] < guesses(CUBE)["amg"] < guesses(CUBE)["DIC"]
+        guesses(CUBE._replace(dominance=0.9))["DIC"] < guesses(CUBE)["amg"] < guesses(CUBE)["DIC"]
     )
+
+
+def test_arms_share_a_set_up_as_in_the_plugin():
+    def shared(one, other):
+        return ARMS[one].setup_name() == ARMS[other].setup_name()
+
+    assert shared("cholesky", "cholesky-fresh") and shared("amg", "amg-heavy-history")
+    assert not shared("amg", "amg-plain") and not shared("ICT-1e-3", "ICT-1e-4")
 
 
 def test_any_configuration_can_be_described():

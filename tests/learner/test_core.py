@@ -13,7 +13,7 @@ from pcgbandit_server.service.limits import MAX_STREAMS
 from pcgbandit_server.service.messages import MAX_MESSAGE
 from pcgbandit_server.store.records import RECORD, Record
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
-from pcgbandit_server.tuning.priors import Statistics
+from pcgbandit_server.tuning.statistics import Statistics
 from tests.support.simulated_plugin import SimulatedPlugin, replay
 from tests.support.trace import synthetic
 

@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 import pytest
 
-from benchmarks.learning import refine_from
 from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.comparing.fields import differences
 from pcgbandit_server.foam.editing import enable, set_entries
@@ -14,7 +13,8 @@ from pcgbandit_server.foam.running.case import Case
 from pcgbandit_server.foam.running.parallel import decompose
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.store.runs import read_runs, store_folder
-from pcgbandit_server.tuning.catalogue import ASYMMETRIC_ARMS
+from pcgbandit_server.tuning.catalogue import DEFAULT_ARMS
+from tests.support.refining import refine_from
 
 # Counted operations make the winner certain, and the server answers from the first step on.
 LEARN = {"deterministic": "yes", "arms": "(GAMG-GaussSeidel-10-1 amg)"}
@@ -140,6 +140,7 @@ def test_ictc_preconditions_stock_pcg(foam, cavity, tmp_path):
 
 
 def test_every_asymmetric_arm_solves_the_momentum_equation(run):
-    keys = {"deterministic": "yes", "banditAlgorithm": "UCB1"}
-    case, _ = run("a", keys, steps=12, fields=["U"])
-    assert set(played(case)) == {"own", *(arm.name for arm in ASYMMETRIC_ARMS)}
+    keys = {"deterministic": "yes", "banditAlgorithm": "UCB1", "ownSolver": "PBiCGStab"}
+    keys["preconditioner"] = "DILU"
+    case, _ = run("a", keys, steps=25, fields=["U"])
+    assert set(played(case)) == {arm.name for arm in DEFAULT_ARMS[False]}

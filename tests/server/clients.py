@@ -3,7 +3,7 @@
 import msgpack
 
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
-from pcgbandit_server.tuning.priors import Statistics
+from pcgbandit_server.tuning.statistics import Statistics
 from tests.support.serving import connect
 from tests.support.simulated_plugin import SimulatedPlugin
 from tests.support.trace import synthetic

@@ -4,22 +4,24 @@ import random
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import takewhile
 from math import inf, log10
 
 import msgpack
 
 from pcgbandit_server.service.core import Core
-from pcgbandit_server.store.records import FIRST_SETUP, HISTORY_FILLING, RECORD, Record, Status
-from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS, METHODS
-from pcgbandit_server.tuning.priors import setup_name
+from pcgbandit_server.store import records
+from pcgbandit_server.store.records import RECORD, Record, Status
+from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS
 
 from .trace import Trace
 
 SERVER_START = (0.03, 0.15)  # the range of seconds before the first reply
 WALL = 3.0  # a step's time over its solves'
-REPORT, TRIAL_STEP = 1.4e-3, 2e-5  # seconds that both sides spend on a report, and on such a step
-STALE = 10  # steps after which an unused set-up is built again
+REPORT, TRIAL_STEP = 1.5e-3, 1e-4  # seconds that both sides spend on a report, and on such a step
+STALE = 15  # steps after which an unused set-up is built again, if the matrix changes
+DETAILED = 3  # steps
+METHODS = sorted({str(arm.config["method"]) for arm in ARMS.values()})
+SETUPS = {name: arm.setup_name() for name, arm in ARMS.items()}
 
 
 @dataclass
@@ -30,27 +32,27 @@ class Pace:
     alarm: float = inf
     solved: float = 0.0
     excess: float = 0.0
-    steps_to_report: int = 0
 
     def end_step(self, seconds: float, on_trial: bool) -> bool:
         self.solved += seconds
         self.excess = max(self.excess + min(seconds * (not on_trial) / self.alarm, 2) - 1, 0)
-        self.steps_to_report -= 1
-        return not self.steps_to_report or self.excess >= 3 or self.solved >= self.spacing
+        return self.excess >= 3 or self.solved >= self.spacing
 
 
-def backlog(records: list[Record]) -> dict:
+def backlog(solved: list[Record]) -> dict:
     """A report's `earlier` and `solves`, as client/backlog.cpp makes them."""
-    quiet = list(takewhile(lambda r: not (r.ticket or r.flags or r.status), records))
-    summed = [record for record in quiet if record.step <= quiet[-1].step - 4]
+    events = {r.step for r in solved if r.ticket or r.flags & 1 or r.status > Status.EMPTY}
+    events |= {record.step + 1 for record in solved[-1:]}
+    near = {step + offset for step in events for offset in range(-DETAILED, DETAILED + 1)}
+    summed = [record for record in solved if record.step not in near]
     earlier = [
         {"stream": stream, "arm": its[-1].arm, "steps": len({record.step for record in its})}
         | {"setup": sum(r.setup for r in its), "seconds": sum(r.seconds for r in its)}
         for stream in {record.stream for record in summed}
         for its in [[record for record in summed if record.stream == stream]]
     ]
-    solves = b"".join(RECORD.pack(*record) for record in records[len(summed) :][-16384:])
-    return {"earlier": earlier, "solves": solves}
+    solves = b"".join(RECORD.pack(*record) for record in solved if record.step in near)
+    return {"earlier": earlier, "solves": solves[-16384 * RECORD.size :]}
 
 
 class SimulatedPlugin:
@@ -64,7 +66,7 @@ class SimulatedPlugin:
     def __init__(self, trace: Trace, controls: dict | None = None, seed: int = 0, **hello) -> None:
         self.trace, self.controls = trace, controls or {}
         self.job = random.Random(repr((seed, hello))).randbytes(16).hex()
-        self.hello = {"ranks": 1, "isa": "avx2", "methods": list(METHODS), "case": "0" * 32}
+        self.hello = {"ranks": 1, "isa": "avx2", "methods": METHODS, "case": "0" * 32}
         self.hello |= {"seed": seed, "group": None, "state": None, "warmStart": None} | hello
         count = 1 + max(stream for solves in trace.asked for stream, _, _ in solves)
         self.streams = [self._stream(id) for id in range(count)]
@@ -72,6 +74,8 @@ class SimulatedPlugin:
         self.leaders = [FAST_ARMS[0].name] * count
         if self.controls.get("arms") == "paper":
             self.leaders = ["DIC"] * count
+        fresh = trace.rebuild.get("ICT-1e-3", [])  # made again for every new matrix
+        self.changing = not fresh or sum(map(any, fresh[:9])) > 1
         self.ids = {name: id for id, name in enumerate(trace.solve)}
         self.clock, self.due, self.step = 0.0, random.Random(seed).uniform(*SERVER_START), 0
         self.sequence = self.answered = self.history = 0
@@ -80,6 +84,7 @@ class SimulatedPlugin:
         self.records: list[Record] = []
         self.statistics: list[dict] = []
         self.used: dict[str, int] = {}  # the step in which a set-up was last used
+        self.played: list[str] = []  # by step
         self.costs: list[float] = []  # by step
         self.leading: list[str] = []  # by step
         self.replies: list[dict] = []
@@ -108,7 +113,7 @@ class SimulatedPlugin:
         """The next report."""
         self.sequence += 1
         self.fees, self.due = self.fees + REPORT, 0.0  # it asks again until it is answered
-        self.pace, self.urgent = Pace(steps_to_report=self.pace.steps_to_report), False
+        self.pace, self.urgent = Pace(), False
         report = {"protocol": 1, "job": self.job, "sequence": self.sequence}
         report |= {"answered": self.answered} | backlog(self.records)
         report["queued"] = [sum(block["steps"] for block in queue) for queue in self.queues]
@@ -147,16 +152,16 @@ class SimulatedPlugin:
         if self.step in self.trace.remeshed:
             self.history = 0
         blocks = [queue[0] if queue else None for queue in self.queues]
-        if any(queue and queue[-1]["cap"] for queue in self.queues):
-            self.pace.steps_to_report = 2
+        if any(block and block["cap"] for block in blocks):
             self.fees += TRIAL_STEP
+        self.played.append(blocks[0]["arm"] if blocks[0] else self.leaders[0])
         cost, solves = 0.0, self.trace.asked[self.step]
         for index, (stream, initial, target) in enumerate(solves):
             block = blocks[stream]
             record = self._solve(index, stream, initial, target, block)
             self.records.append(record)
             cost += record.seconds
-            if record.status:
+            if block and block["ticket"] and record.status > Status.EMPTY:
                 queue, blocks[stream] = self.queues[stream], None
                 block.update(ticket=0, arm=self.leaders[stream], probability=1.0, cap=None)
                 block["steps"] = block["steps"] if len(queue) > 1 else 0
@@ -178,33 +183,44 @@ class SimulatedPlugin:
     def _solve(self, index, stream, initial, target, block) -> Record:
         trace, step, leader = self.trace, self.step, self.leaders[stream]
         arm = block["arm"] if block else leader
-        flags, twin = 0, arm
+        flags, twin = records.SAME_MATRIX * bool(index or (step and not self.changing)), arm
         if self.history < _history(arm):
-            flags |= HISTORY_FILLING
+            flags |= records.HISTORY_FILLING
             config = ARMS[arm].config | {"history": 0}
-            if step not in trace.remeshed:  # else its own history was empty too
+            if step and step not in trace.remeshed:  # else its own history was empty too
                 twin = next((name for name in trace.solve if ARMS[name].config == config), arm)
         solve, setup = trace.solve[twin][step][index], trace.rebuild[twin][step][index]
-        kept = setup_name(ARMS[arm])
-        if step in trace.remeshed:
-            flags |= FIRST_SETUP * bool(setup)
-        elif (kept or arm) not in self.used:
-            setup, flags = trace.build[arm], flags | FIRST_SETUP
-        elif kept and step - self.used[kept] > STALE:
-            setup = trace.build[arm]
-        self.used[kept or arm] = step
+        iterations = trace.iterations[twin][step][index] if trace.iterations else 5
+        status = Status.CONVERGED if initial >= target or iterations else Status.EMPTY
+        if status:
+            setup = 0.0
+        elif step in trace.remeshed:
+            copied = trace.copies and ARMS[arm].config["method"] == "amg"
+            marks = records.FIRST_SETUP | records.TOPOLOGY_SETUP | copied * records.COPIED_SETUP
+            flags |= marks * bool(setup)
+        elif SETUPS[arm] not in self.used:
+            setup, flags = trace.build[arm], flags | records.FIRST_SETUP
+        elif (
+            step - self.used[SETUPS[arm]] > STALE and self.changing and "reuse" in ARMS[arm].config
+        ):
+            setup, flags = trace.build[arm], flags | records.REBUILT_SETUP
+        if not status:
+            self.used[SETUPS[arm]] = step
 
-        status, reached, rest = Status.CONVERGED, target, 0.0
+        reached, rest = target, trace.rescue[twin][step][index] if trace.rescue else 0.0
+        if rest:
+            status, reached = Status.STALLED, (initial * target) ** 0.5
         if block and block["cap"] and initial > target:
             allowed = block["cap"][0] + block["cap"][1] * log10(initial / target)
             if solve > allowed:
                 done, solve, status = allowed / solve, allowed, Status.CAPPED
-                reached = initial * (target / initial) ** done
-                rest = (1 - 0.8 * done) * trace.solve[leader][step][index]
+                reached, iterations = initial * (reached / initial) ** done, done * iterations
+            if status:
+                rest = trace.solve[leader][step][index]
         ticket, probability = (block["ticket"], block["probability"]) if block else (0, 1.0)
         return Record(
             *(step, step, stream, self.ids[arm], ticket, probability, initial, target, reached),
-            *(target, 1, setup, solve, setup + solve + rest, 0.0, status, flags),
+            *(target, int(iterations), setup, solve, setup + solve + rest, 0.0, status, flags),
         )
 
 

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pcgbandit_server.tuning.priors import Statistics
+from pcgbandit_server.tuning.statistics import Statistics
 
 PerSolve = list[list[float]]  # by step, then by solve
 
@@ -20,10 +20,18 @@ class Trace:
     statistics: dict[int, dict] = field(default_factory=lambda: {0: Statistics()._asdict()})
     own: str = "GAMG"
     remeshed: frozenset[int] = frozenset()  # the later steps that have a new mesh
+    copies: bool = False  # the multigrids' set-ups for a new mesh are copies of another field's
+    rescue: dict[str, PerSolve] = field(default_factory=dict)  # seconds, where the arm failed
+    iterations: dict[str, list[list[int]]] = field(default_factory=dict)
 
     def total(self, arm: str) -> float:
         """Seconds of the run with this arm pinned."""
-        return self.build[arm] + sum(map(sum, self.solve[arm] + self.rebuild[arm]))
+        return self.build[arm] + sum(self.costs(arm))
+
+    def costs(self, arm: str) -> list[float]:
+        """The same by step, without the first set-up."""
+        parts = [self.solve[arm], self.rebuild[arm], self.rescue.get(arm)]
+        return [sum(map(sum, step)) for step in zip(*filter(None, parts), strict=True)]
 
     def best(self) -> str:
         """The best single arm in hindsight."""

@@ -1,0 +1,68 @@
+"""When a job is to report: by the time in its solves, against what a report costs."""
+
+from collections.abc import Collection
+
+from ..tuning.default_learner import DEFAULTS
+from .outcomes import Found
+from .tuner import Tuner
+
+STREAM_FEE, BANDIT_FEE = 5e-5, 3e-4  # seconds that each adds to a report
+# Reports come every so many steps, unless their share of the solve time would leave this range.
+STEPS_APART, LEAST_SHARE, MOST_SHARE = 100, 0.003, 0.012
+FIRST_SHARE = 0.1  # at the start, when most is to be learned
+PLAIN_SPACING = 0.04  # seconds of solving: the plain learner learns from every step
+LONGEST_PLAN = 500  # steps
+LONGEST_INTERVAL = 10.0  # seconds by the clock
+ALARM = 1.25  # times a step's recent cost
+
+
+class Pacing:
+    """Follows a job's solve time."""
+
+    def __init__(self) -> None:
+        self.solved = 0.0  # seconds
+        self.count = 0  # time steps
+        self.step = 0.0  # seconds of solves in a recent time step
+
+    def add(self, found: Found, steps: int) -> None:
+        """Take in a report's outcomes, which span this many time steps."""
+        solved = sum(outcome.seconds for _, outcome in found)
+        self.solved, self.count = self.solved + solved, self.count + steps
+        if not steps:
+            return
+        # Trials and builds are dearer than the steps after them, and must not deafen the alarm.
+        usual = solved - sum(o.build for _, o in found if not o.remeshed)
+        tried = self.step and any(outcome.ticket and not tuner.plain for tuner, outcome in found)
+        self.step = min(self.step, usual / steps) if tried else max(usual, 0) / steps
+
+    def steps(self, spacing: float) -> float:
+        """The time steps in so many seconds of solving."""
+        return spacing / max(self.step, 1e-6)
+
+    def regular(self, tuners: Collection[Tuner]) -> float:
+        """Seconds of solving between the reports that nothing calls for."""
+        if any(tuner.plain for tuner in tuners):
+            return min(FIRST_SHARE * self.solved, PLAIN_SPACING)
+        fee = _fee(tuners)
+        wanted = min(STEPS_APART, self.count / 4) * self.step
+        later = min(max(wanted, fee / MOST_SHARE), fee / LEAST_SHARE)
+        return min(max(4 * self.solved, fee / FIRST_SHARE), later)
+
+    def ahead(self, tuners: Collection[Tuner]) -> int:
+        """The steps that a plan must last for, if a reply is late."""
+        return 3 + 2 * int(min(self.steps(self.regular(tuners)), LONGEST_PLAN))
+
+    def marks(self, tuners: Collection[Tuner]) -> dict[str, float]:
+        """A reply's keys. A report follows trials at once if waiting would lose twice its cost."""
+        spacing = self.regular(tuners)
+        waiting = [tuner for tuner in tuners if tuner.queued and tuner.learner.stake]
+        if sum(tuner.learner.stake for tuner in waiting) * self.steps(spacing) > 2 * _fee(tuners):
+            first = max(waiting, key=lambda tuner: tuner.learner.stake)
+            spacing = min(spacing, (first.queued + 1) * self.step)
+        marks = {"interval": LONGEST_INTERVAL, "spacing": min(spacing, 1e9)}
+        return marks | ({"alarm": min(max(ALARM * self.step, 1e-6), 1e6)} if self.step else {})
+
+
+def _fee(tuners: Collection[Tuner]) -> float:
+    """Seconds that a report costs both sides."""
+    return DEFAULTS.report_fee + sum(BANDIT_FEE + STREAM_FEE * len(t.streams) for t in tuners)
