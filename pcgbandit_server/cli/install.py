@@ -1,5 +1,6 @@
 """`pcgbandit install` and `pcgbandit env`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -18,7 +19,7 @@ def install(user: User = False) -> None:
     print(f"Plugin: {foam.library}")
     if user:
         print(f"OpenFOAM finds it as {foam.link_into_user_libbin()}")
-    if foam.openfoam.provisioned or not user:
+    if not user or "WM_PROJECT_DIR" not in os.environ:
         print('To use them in this shell: eval "$(pcgbandit env)"')
 
 

@@ -228,6 +228,7 @@ def test_an_include_from_outside_is_overridden_within_the_case(make_case):
         (PCG + " #warn p { relTol 0; }", "repeats p, at which OpenFOAM leaves"),
         ("p PCG { $q; }; #include", "#include lacks its argument"),
         ('"' + "a/" * 200 + 'b" 1;', "expand past"),
+        ("p { solver -2; }", "names an iterative solver"),
         ("p { solver PCG }", "line 3: the entry solver lacks its ;"),
         ("p { solver PCG;", "line 2: this { is never closed"),
         ("p\0 {\0 }\0", "NUL bytes"),

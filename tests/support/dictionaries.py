@@ -85,7 +85,8 @@ def check_solution(before: Tree, after: Tree, fields: list[str]) -> int:
     for name, (was, now) in pairs.items():
         solver = was.get("solver", "").strip('"') if isinstance(was, dict) else ""
         able = (
-            re.fullmatch(r"(?!diagonal|PCGBandit)[\w.]+", solver) and was.get("type") != "coupled"
+            re.fullmatch(r"(?!diagonal|PCGBandit)[A-Za-z][\w.]*", solver)
+            and was.get("type") != "coupled"
         )
         if able and (name in named if fields else solver in ("PCG", "GAMG")):
             ours = {"solver": "PCGBandit", "ownSolver": solver}

@@ -25,7 +25,7 @@ def choose(solvers: Dictionary, named: tuple[str, ...]) -> set[str]:
 def _switchable(entry: Dictionary) -> bool:
     """Coupled equations have their own table of solvers, and diagonal ones need none."""
     solver = entry.text("solver")
-    one_word = re.fullmatch(r"[\w.:-]+", solver) is not None
+    one_word = re.fullmatch(r"[A-Za-z][\w.:-]*", solver) is not None
     return one_word and solver != "diagonal" and entry.text("type") != "coupled"
 
 
