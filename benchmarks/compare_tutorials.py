@@ -100,7 +100,7 @@ def watched(
 
 
 def solves_by_itself(foam: Installation, name: str, folder: Path) -> tuple[bool, float]:
-    """Whether the tutorial's Allrun gets a solver through a time step without us."""
+    """Whether the tutorial's Allrun gets through its steps and one time step without us."""
     tutorial = foam.tutorials / name
     top = tutorial.parent if (tutorial.parent / "Allrun").exists() else tutorial
     copy = shutil.copytree(top, folder / "plain", symlinks=True) / tutorial.relative_to(top)
@@ -110,7 +110,8 @@ def solves_by_itself(foam: Installation, name: str, folder: Path) -> tuple[bool,
         return any(re.search("Solving for(.|\n)*ExecutionTime", end_of(log)) for log in logs)
 
     spent = watched(foam, [copy / "Allrun"], folder, lambda t: t > SCRIPT_SECONDS or solved())[1]
-    return solved(), spent
+    fatal = any("FOAM FATAL" in end_of(log) for log in copy.rglob("log.*") if log.is_file())
+    return solved() and not fatal, spent
 
 
 def judge(foam: Installation, name: str, folder: Path, most: float) -> dict[str, Any]:

@@ -160,10 +160,10 @@ def _until_solver(
         return Prepared(workspace.root, case), run.is_as_decomposed(case)
 
     program = solver[0]
-    if program.option("-world"):
+    if program.option("-world") or "externalCoupled" in case.function_types:
         raise UserError(
-            f"{script.name} couples several solvers with -world, which cannot be started one by "
-            "one. Use `pcgbandit run` without --ranks, or `pcgbandit enable`."
+            f"{script.name} couples several solvers, by -world or externalCoupled, which cannot be "
+            "started one by one. Use `pcgbandit run` without --ranks, or `pcgbandit enable`."
         )
     if not recipe.bundled:
         workspace.notes.append(

@@ -136,6 +136,13 @@ def test_a_copy_that_diverged_quietly_is_the_headline(pcgbandit, stock, tmp_path
     assert said.startswith("The copy with PCGBandit diverged: T reached") and "±" not in said
 
 
+def test_a_crash_after_the_last_step_is_only_noted(compared, monkeypatch):
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")  # Shows its double free.
+    comparison = compared("multiphase/twoPhaseEulerFoam/laminar/bubbleColumn", steps=1).comparison
+    assert "twoPhaseEulerFoam crashed as it exited" in " ".join(comparison.notes)
+    assert comparison.differences and not comparison.failure
+
+
 def test_the_histories_and_the_shares_reach_the_page(compared, cavity, tmp_path):
     probes = "type probes; libs (sampling); fields (U p); probeLocations ((0.05 0.09 0.005));"
     forces = "type forces; libs (forces); patches (movingWall); rho rhoInf; rhoInf 1; CofR (0 0 0);"

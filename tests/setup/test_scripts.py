@@ -168,6 +168,7 @@ def test_a_script_of_another_name_is_found_or_asked_for(cavity, allrun, ready):
         ("cd $(printf PARENT/%s cavity); rm -r 0", "would change the original"),
         ("blockMesh -case $(printf PARENT/%s cavity)", "outside its copy"),
         ("export LD_PRELOAD=libm.so.6", "would hide its solver"),
+        ("echo 'functions { a { type externalCoupled; } }' >> system/controlDict", "couples"),
         ("exit 0", "ended without starting"),
         ("windows", "dos2unix"),
     ],

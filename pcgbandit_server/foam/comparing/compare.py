@@ -1,8 +1,9 @@
 """`pcgbandit compare`: one case, solved with its own solvers, ours and other stock ones."""
 
+import re
 import resource
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from pcgbandit_server.foam.editing import add_library, disable, enable
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.prepare import Prepared, prepare_in
 from pcgbandit_server.foam.running.case import Case
-from pcgbandit_server.foam.running.logs import tail
+from pcgbandit_server.foam.running.logs import end_of, tail
 from pcgbandit_server.foam.running.options import Options
 from pcgbandit_server.foam.running.progress import Progress
 from pcgbandit_server.foam.running.recipes import Recipe
@@ -46,6 +47,7 @@ class _Runner:
     foam: Installation
     steps: int | None
     progress: Progress
+    notes: list[str]
 
     def run(self, copy: Prepared, title: str, limit: float | None = None, **more: str) -> Solved:
         case = copy.case
@@ -63,6 +65,12 @@ class _Runner:
             title=f"Solving with {title}",
         )
         cpu = _children_cpu() - cpu
+        # Some builds of some stock solvers free memory twice as they exit, with their work done.
+        if outcome.returncode and re.search(r"^End$", end_of(outcome.log), re.MULTILINE):
+            self.notes.append(
+                f"With {title}, {outcome.name} crashed as it exited: see {outcome.log}"
+            )
+            outcome = replace(outcome, returncode=0)
         timed = TimedRun(read_audit(case.path), start_step, case.ranks, outcome.seconds, cpu)
         return Solved(case, outcome, timed, case.times[-1:] != before[-1:])
 
@@ -79,7 +87,7 @@ def compare(
         enable(ours.case.path, options.fields)
         _restore_own_solver(own.case.path, options)
         second = ours.clone(output / SECOND) if options.second_solver else None
-        runner = _Runner(foam, options.steps, progress)
+        runner = _Runner(foam, options.steps, progress, workspace.notes)
         rounds = _race(runner, own, ours, options.repeats or 1, output / "repeat")
     last, notes = rounds[-1], workspace.notes
     if second and last[OURS].outcome.ok:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import read_dictionary, set_entries
+from pcgbandit_server.foam.editing.dictionary import Dictionary
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 # One rank's folder, or a collated one for all ranks or for a range of them
@@ -64,6 +65,13 @@ class Case:
                 "Add a line such as `application pimpleFoam;`."
             )
         return name
+
+    @property
+    def function_types(self) -> set[str]:
+        """Those of its function objects."""
+        functions = read_dictionary(self.path / "system/controlDict").get("functions")
+        found = functions.dictionaries() if isinstance(functions, Dictionary) else ()
+        return {entry.text("type") for _, entry in found}
 
     @property
     def processors(self) -> list[Path]:
