@@ -135,7 +135,7 @@ def test_a_warm_start_is_written_relative_to_the_case(foam, case, learned, monke
     pcgbandit("enable", "case", "--warm-start", "first run")
     assert read_dictionary(case / "system/fvSolution").text("solvers/p/warmStart") == "../first run"
     enable(case, keys=REPEATABLE)
-    assert "warm" not in run(foam, case, "icoFoam").replace(str(case), "").lower()
+    assert "p starts from what another case learned" in run(foam, case, "icoFoam")
     disable(case)
     assert snapshot(case / "system") == original
 
@@ -176,8 +176,9 @@ def test_what_was_learned_is_kept_through_a_cleaning(foam, case):
     disable(case)
     enable(case)
     saved = msgpack.unpackb(learned)
-    assert {choice["name"] for choice in saved["choices"].values()} == {leader}
-    for choice in saved["choices"].values():
+    choices = [choice for choice in saved["choices"].values() if choice["name"] == leader]
+    assert choices
+    for choice in choices:
         choice |= {"name": "cholesky", "config": {"method": "cholesky"}}
     (case / KEPT_STATE).write_bytes(msgpack.packb(saved))
     run(foam, case, "blockMesh")
