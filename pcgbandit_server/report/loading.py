@@ -42,11 +42,12 @@ def load(
     # `compare` times whole fields, so it cannot speak for a bandit that has only part of one.
     fields = {name: {stream[:2] for stream in merged[name].streams} for name in merged}
     shares = Counter(field for own in fields.values() for field in own)
+    cpu_timed = all(each.wall_seconds is not None for each in runs)  # Both came with format 2.
     bandits = []
     for name in merged:
         whole = all(shares[field] == 1 for field in fields[name])
         timed = saving.measured(comparison, fields[name]) if comparison and whole else None
-        bandits.append(_bandit(name, merged[name], openfoam, timed))
+        bandits.append(_bandit(name, merged[name], openfoam, cpu_timed, timed))
     bandits.sort(key=lambda bandit: -bandit.seconds)
 
     return Results(
@@ -88,7 +89,9 @@ def _run_number(run: int | str, stored: dict[int, Path]) -> int:
     return int(match[1])
 
 
-def _bandit(name: str, merged: Merged, openfoam: bool, timed: Saving | None) -> Bandit:
+def _bandit(
+    name: str, merged: Merged, openfoam: bool, cpu_timed: bool, timed: Saving | None
+) -> Bandit:
     parts, samples = [part for part, _ in merged.parts], [sample for _, sample in merged.parts]
     merged.parts.clear()  # The samples are copied here.
     sample = SampledSolves(
@@ -101,7 +104,7 @@ def _bandit(name: str, merged: Merged, openfoam: bool, timed: Saving | None) -> 
 
     arms = _arms(merged, sample, sums, openfoam)
     leader = arms[merged.arms[merged.leader]]
-    estimate = saving.estimate_own_costs(sample, arms, streams)
+    estimate = saving.estimate_own_costs(sample, arms, streams, cpu_timed)
     if estimate and not timed:
         seconds = sum(arm.seconds for arm in arms)
         timed = Saving(float(estimate[0] @ sample.weights), seconds, False, estimate[1])

@@ -59,7 +59,7 @@ class ArmSummary:
     cost: float | None
     """The learner's last estimate of the seconds that the arm would take in a time step."""
     deviation: float | None
-    """The standard deviation of that cost's logarithm."""
+    """The standard deviation of the logarithm of that cost over the leader's."""
     reason: str
     """Why the arm was not tried, if the learner said."""
 

@@ -37,13 +37,24 @@ def within(arm: ArmSummary) -> float:
 
 
 def estimate_own_costs(
-    sample: SampledSolves, arms: list[ArmSummary], streams: list[StreamSummary]
+    sample: SampledSolves, arms: list[ArmSummary], streams: list[StreamSummary], cpu_timed: bool
 ) -> tuple[np.ndarray, str] | None:
     """Seconds that the own solver would have spent on each solve, and what that rests on."""
     if any(stream.deterministic for stream in streams):
         return None
     own = [i for i, arm in enumerate(arms) if is_own(arm, streams)]
-    return _from_trials(sample.records, own) or _from_model(sample.records, arms, own)
+    records = _by_the_clock(sample.records) if cpu_timed else sample.records
+    return _from_trials(records, own) or _from_model(records, arms, own)
+
+
+def _by_the_clock(records: np.ndarray) -> np.ndarray:
+    """With CPU times stretched as the run's were: a busy machine would slow the own solver too."""
+    whole = records[records["status"] == Status.CONVERGED]
+    records, worked = records.copy(), (whole["setup"] + whole["solve"]).sum(dtype=float)
+    if worked:
+        for name in ("setup", "solve"):
+            records[name] *= (whole["seconds"] - whole["overhead"]).sum(dtype=float) / worked
+    return records
 
 
 def _from_model(

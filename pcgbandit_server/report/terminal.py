@@ -19,6 +19,7 @@ from .suite import Suite
 from .wording import count, duration, percent, printable
 
 _SHOWN_ARMS = 10
+_SHORT_NAME = 20  # characters; beside a longer one, the headings fit 80 columns only on two lines
 _WATCH_SHARE = 0.05  # of one core, so that watching does not slow the job
 
 
@@ -95,7 +96,9 @@ def _table(first: str, *others: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column(first, overflow="fold")
     for name in others:
-        table.add_column(_text(name), justify="right", overflow="fold")
+        table.add_column(
+            Text("\n").join(map(_text, name.split("\n"))), justify="right", overflow="fold"
+        )
     return table
 
 
@@ -107,7 +110,10 @@ def _heading(results: Results) -> Text:
 def _section(bandit: Bandit, shown: list[ArmSummary]) -> Group:
     estimated = any(arm.cost for arm in bandit.arms)
     costs = ["Step cost", "Within"] if estimated else ["Per decade"]
-    table = _table("Arm", "Probability", "Solves", "Cut short", "Time", *costs)
+    columns = ["Probability", "Solves", "Cut short", "Time", *costs]
+    if any(len(arm.name) > _SHORT_NAME for arm in shown):
+        columns = [name.replace(" ", "\n") for name in columns]
+    table = _table("Arm", *columns)
     for arm in shown:
         table.add_row(
             _text(arm.name),

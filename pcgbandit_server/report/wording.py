@@ -108,7 +108,7 @@ def _verdict_by_costs(bandit: Bandit, what: str, cost: float) -> str:
 
 
 def uncertainty(arm: ArmSummary) -> str:
-    """The factor within which the arm's cost lies, two times in three."""
+    """The factor within which the arm's cost over the leader's lies, two times in three."""
     return f"{within(arm):.2f}x" if arm.deviation else "-"
 
 
@@ -185,6 +185,11 @@ def status(results: Results) -> str:
 
 def factor(ratio: float | None) -> str:
     return "-" if ratio is None else f"{_three_digits(ratio)}x"
+
+
+def rough_factor(ratio: float | None) -> str:
+    """For an estimate, whose third digit would mean nothing."""
+    return "-" if ratio is None else f"about {float(f'{ratio:.2g}'):,g}x"
 
 
 def race_time(race: Race, contender: str) -> str:

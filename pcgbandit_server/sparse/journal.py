@@ -81,6 +81,9 @@ class Journal:
         leader, weights = stream.learner.leader, stream.learner.distribution()
         bandit = {"name": stream.name, "streams": [stream.number], "leader": leader}
         bandit |= {"arms": [*self.arms], "probabilities": [weights.get(a, 0.0) for a in self.arms]}
+        if assessed := stream.learner.assessment():
+            columns = zip(*(assessed.get(arm, (0.0, 0.0, "")) for arm in self.arms), strict=True)
+            bandit |= dict(zip(("costs", "deviations", "reasons"), columns, strict=True))
         self.snapshots.append((self.step, len(self.records) // RECORD.size, bandit))
         self._due[stream.name] = (SNAPSHOT_GROWTH * self.step + 5, leader)
 

@@ -4,16 +4,20 @@ import json
 import shutil
 from pathlib import Path
 
+import msgpack
 import numpy as np
 import pytest
 
 from pcgbandit_server import BanditSolver, read_systems, report
 from pcgbandit_server.foam.audit import read_audit
+from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.service import memory
 from pcgbandit_server.sparse.grids import laplacian
 from pcgbandit_server.sparse.neural.model import Model
-from pcgbandit_server.store.state import read_learner
+from pcgbandit_server.store.runs import read_runs, store_folder
+from pcgbandit_server.store.state import read_learner, state_file
 from tests.report.stores import command
+from tests.support import trials
 
 RELEASED = Path(__file__).parent / "7de759b"
 
@@ -84,3 +88,14 @@ def test_a_neural_model_opens_and_solves():
     matrix, rhs = laplacian(15), np.ones(225)
     x, _ = model.solve(matrix, rhs, rtol=1e-8, maxiter=2000)
     assert np.linalg.norm(rhs - matrix @ x) < 1e-7 * np.linalg.norm(rhs)
+
+
+def test_a_case_resumes_from_its_state_and_adds_a_run_of_the_new_format(foam, tmp_path):
+    case = prepare(foam, "incompressible/icoFoam/cavity/cavity", tmp_path / "case", steps=5)
+    shutil.copytree(store_folder(RELEASED / "case"), store_folder(case))
+    saved = msgpack.unpackb(state_file(case).read_bytes())["choices"]["region0/p/p"]["name"]
+    assert not trials.run(foam, case).warnings
+    assert [run.header["format"] for run in read_runs(case)] == [1, 2]
+    earlier, found = report.load(RELEASED / "case").solves, report.load(case).bandit("p")
+    assert found.solves == earlier + 10
+    assert found.arms[found.records["arm"][earlier]].name == saved

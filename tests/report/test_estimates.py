@@ -59,6 +59,13 @@ def test_a_run_with_no_trial_of_the_own_solver_has_a_saving_marked_as_an_estimat
     ) in table(tmp_path)
 
 
+@pytest.mark.parametrize("trials", [[], [solve(arm=1, seconds=15.0, solve=5)]])
+def test_a_busy_machine_would_have_slowed_the_own_solver_as_much(tmp_path, trials):
+    items = [solve(seconds=3.0, solve=1), *trials, estimated(amg=(1, 0), own=(5, 0.5))]
+    write_run(tmp_path, ["amg", "own"], items, end=False).add_event(1, wall=30.0, end=True)
+    assert report.load(tmp_path).saving.own_seconds == pytest.approx(15 * (1 + len(trials)))
+
+
 def test_a_trial_of_the_own_solver_outranks_the_model(tmp_path):
     items = [solve(), solve(arm=1, seconds=3.0), estimated(amg=(1, 0.1), own=(50, 0.1))]
     write_run(tmp_path, ["amg", "own"], items)

@@ -92,6 +92,7 @@ def test_a_bandit_solver_stores_a_sample_and_exact_totals(tmp_path, monkeypatch)
     assert (results.solves, results.runs[0].end_time) == (600, 600)
     # The first set-up is paid once, and is no part of the cost per decade.
     assert np.flatnonzero(run.solves["flags"] & FIRST_SETUP).tolist() == [0]
+    assert results.bandits[0].leader.cost > 0
     sample = results.bandits[0].sample
     assert sample.weights[sample.records["time"] <= 300].sum() == pytest.approx(300, rel=0.25)
 
