@@ -44,7 +44,7 @@ def pages(tmp_path_factory):
     items = [solve(), bandit(amg=0.8, own=0.2), solve(arm=1, seconds=3.0, time=2.0)]
     write_run(folder / "compared", ["amg", "own"], items)
     write_run(folder / "compared", ["amg"], [solve(), bandit(amg=1.0)], end=False)
-    write_comparison(folder / "compared", [4, 4], [5, 1])
+    write_comparison(folder / "compared", [4, 14], [5, 1])
     write_run(folder / "starting", ["amg"], [bandit(amg=1.0)], end=False)
     for case in list(folder.iterdir()):
         command("inspect", case, "--html", folder / f"{case.name}.html")
@@ -77,7 +77,7 @@ def test_the_pages_in_a_browser(pages):
     assert f"Mind {AWKWARD}." in pages["awkward"]["text"]
     assert "Step cost" in pages["awkward"]["text"]
     assert "estimate" in pages["awkward"]["text"]
-    assert "Time saved: 2.00 s, measured by pcgbandit compare" in pages["compared"]["text"]
+    assert "Time saved: 12.0 s, measured by pcgbandit compare" in pages["compared"]["text"]
     assert "arm amg;" in pages["compared"]["text"]
     assert "still running" in pages["starting"]["text"]
     assert "Time saved: not measured" in pages["starting"]["text"]
