@@ -58,7 +58,7 @@ void measureSolves(Communicator& comm, Problem& p, Part& part) {
         p.diagonal[0] *= 1.01;
         for (Index i = 0; i < p.rows(); ++i) part.system.solution[i] = std::sin(1e-4 * i * solve);
         Meter meter(false);
-        workspace->begin(part.system);
+        workspace->begin(part.system, true, m);
         Request request;
         request.target = 1e-6 * workspace->residual().norm();
         request.slot = solve % 2;
@@ -82,7 +82,7 @@ void measureKernels(Communicator& comm, Part& part) {
     MatrixValues values;
     values.rowSums.resize(s.rows);
     residual.begin(s, values);
-    FinePattern pattern(topology, s);
+    FinePattern pattern(topology, s, false);
     FineMatrix a(pattern, s.rows);
     a.refill(s, values.rowSums.data(), 1);
     Buffer<float> b(s.rows), x(s.rows), y(s.rows);

@@ -83,7 +83,7 @@ const std::vector<const MethodType*>& methodTypes() {
 std::vector<std::string> availableMethods() {
     std::vector<std::string> names = {ownMethod().name, stockMethod().name, foamMethod().name};
     for (const MethodType* type : registry()) {
-        if (type->make) names.push_back(type->name);
+        if (type->make || type->iterate) names.push_back(type->name);
     }
     return names;
 }

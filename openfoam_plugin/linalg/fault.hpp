@@ -16,11 +16,14 @@ public:
     explicit Fault(const Communicator& comm) {
         const char* setting = std::getenv("PCGBANDIT_FAULT");
         const std::string text = setting ? setting : "";
+        anywhere_ = !text.empty();
         const std::size_t colon = text.find(':');
         if (colon == text.npos || std::atoi(&text[colon + 1]) == comm.rank()) {
             kind_ = text.substr(0, colon);
         }
     }
+
+    bool anywhere() const { return anywhere_; }
 
     void inSetUp() const {
         if (kind_ == "memory") throw std::bad_alloc();
@@ -37,6 +40,7 @@ public:
 
 private:
     std::string kind_;
+    bool anywhere_;
 };
 
 template <class T>

@@ -2,8 +2,11 @@
 // last a solve. So a further field costs little memory, and finds its vectors in the cache.
 #pragma once
 
+#include "linalg/krylov/bicgstab.hpp"
 #include "linalg/krylov/flexible_cg.hpp"
+#include "linalg/krylov/refinement.hpp"
 #include "linalg/matrix/fine_matrix.hpp"
+#include "linalg/relaxation/sweep_matrix.hpp"
 
 namespace pcgbandit {
 
@@ -18,19 +21,23 @@ public:
         return context;
     }
 
-    bool hasPattern() const { return pattern_ != nullptr; }
-    FinePattern& pattern() { return provide(pattern_, topology, residual.system()); }
-    FlexibleCg<float>& singleCg() {
-        return provide(singleCg_, topology.comm, rows(), pattern().halo.extent());
+    bool hasPattern(bool asymmetric) const { return patterns_[asymmetric] != nullptr; }
+    FinePattern& pattern(bool asymmetric) {
+        return provide(patterns_[asymmetric], topology, residual.system(), asymmetric);
     }
+    SweepMatrix& sweepMatrix(const System& system) { return provide(sweepMatrix_, system); }
+    SweepMatrix& sweepMatrix() { return *sweepMatrix_; }
+    FlexibleCg<float>& singleCg() { return provide(singleCg_, topology.comm, rows(), extent()); }
+    BiCgStab<float>& biCgStab() { return provide(biCgStab_, topology.comm, rows(), extent()); }
     FlexibleCg<double>& doubleCg() { return provide(doubleCg_, topology.comm, rows(), rows()); }
 
     // After a failure any vector may hold a NaN.
-    void dropVectors() { singleCg_.reset(), doubleCg_.reset(); }
+    void dropVectors() { singleCg_.reset(), doubleCg_.reset(), biCgStab_.reset(); }
 
     std::size_t bytes() const {
         const auto of = [](const auto& part) { return part ? part->bytes() : 0; };
-        return residual.bytes() + of(pattern_) + of(singleCg_) + of(doubleCg_);
+        return residual.bytes() + of(patterns_[0]) + of(patterns_[1]) + of(sweepMatrix_) +
+               of(biCgStab_) + of(singleCg_) + of(doubleCg_);
     }
 
     Topology topology;
@@ -42,6 +49,7 @@ private:
         : topology(comm, system), residual(comm, topology.partition) {}
 
     Index rows() const { return topology.partition.rows(); }
+    Index extent() const { return padded(rows()) + topology.mostGhosts; }
 
     // Afterwards every rank has the part, or none has.
     template <class Part, class... Arguments>
@@ -52,7 +60,9 @@ private:
         return *(part = std::move(made));
     }
 
-    std::unique_ptr<FinePattern> pattern_;
+    std::unique_ptr<FinePattern> patterns_[2];
+    std::unique_ptr<SweepMatrix> sweepMatrix_;
+    std::unique_ptr<BiCgStab<float>> biCgStab_;
     std::unique_ptr<FlexibleCg<float>> singleCg_;
     std::unique_ptr<FlexibleCg<double>> doubleCg_;
 };

@@ -34,6 +34,8 @@ inline Option reuseOption() { return atRunTime({"reuse", Option::real, 1, 0, 1e6
 
 class Method;
 class LevelMatrix;
+class MeshContext;
+class InnerSolver;
 
 struct MethodType {
     enum Trait : unsigned {
@@ -45,13 +47,19 @@ struct MethodType {
         scalable = 4,
         // It starts MPI, which is not done to a serial run unasked.
         startsMpi = 8,
+        // It also takes asymmetric matrices.
+        asymmetric = 16,
+        // An iteration does what one of a stock smoother does.
+        smoother = 32,
     };
 
     std::string name;
     unsigned traits;
     std::vector<Option> options;
-    // `fine` is null unless the method is `single`. None for a method that the host supplies.
+    // `fine` is null unless the method is `single`.
     std::unique_ptr<Preconditioner> (*make)(const Method&, Communicator&, LevelMatrix* fine);
+    // Instead, for a method that has no set-up and runs its own loop on the mesh's SweepMatrix
+    std::unique_ptr<InnerSolver> (*iterate)(const Method&, MeshContext&) = nullptr;
 
     bool is(Trait trait) const { return traits & trait; }
 };

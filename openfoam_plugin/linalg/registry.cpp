@@ -15,7 +15,9 @@ namespace pcgbandit {
 const std::vector<const MethodType*>& registry() {
     static const std::vector<const MethodType*> types = {
         METHOD(incompleteCholeskyMethod), METHOD(choleskyMethod), METHOD(multigridMethod),
-        METHOD(boomerAmgMethod),          METHOD(sorMethod),
+        METHOD(boomerAmgMethod),          METHOD(sorMethod),      METHOD(sweepsMethod),
+        METHOD(biCgStabMethod),
+
     };
     return types;
 }

@@ -5,7 +5,7 @@
 
 namespace pcgbandit {
 
-// Those that this build lacks have no `make`.
+// Those that this build lacks have neither `make` nor `iterate`.
 const std::vector<const MethodType*>& registry();
 
 // With its defaults. Throws std::out_of_range for an unknown name.

@@ -32,7 +32,6 @@ private:
 
 Workspace::Workspace(std::shared_ptr<MeshContext> mesh, const std::string& family)
     : mesh_(std::move(mesh)), comm_(mesh_->topology.comm), family_(family), fault_(comm_) {
-    values_.rowSums.resize(mesh_->topology.partition.rows());
     mesh_->fields.push_back(this);
 }
 
@@ -48,7 +47,11 @@ std::unique_ptr<Workspace> Workspace::create(std::shared_ptr<MeshContext> mesh,
     return workspace;
 }
 
-void Workspace::begin(const System& system) {
+void Workspace::begin(const System& system, bool symmetric, const Method& first) {
+    asymmetric_ = !symmetric;
+    unchanged_ = false;
+    if (first.type->iterate) return residual().begin(system, mesh_->sweepMatrix(system));
+    if (values_.version == 0) comm_.collectiveTry([&] { values_.rowSums.resize(system.rows); });
     const unsigned long before = values_.version;
     residual().begin(system, values_);
     unchanged_ = values_.version == before;
@@ -60,7 +63,13 @@ ArmResult Workspace::solve(const Method& method, const Request& request, Meter& 
     ArmResult& result = attempt.result;
     if (unchanged_) result.flags |= ArmResult::sameMatrix;
     try {
-        run(attempt);
+        if (asymmetric_ && !method.type->is(MethodType::asymmetric)) throw Failure{Status::refused};
+        // The two ways in keep different things, so a method of the other kind starts afresh.
+        if (residual().byRows() != bool(method.type->iterate)) {
+            residual().restore();
+            begin(System(residual().system()), !asymmetric_, method);
+        }
+        method.type->iterate ? runOwnLoop(attempt) : run(attempt);
     } catch (const Failure& failure) {
         result.status = failure.status;
         result.norm = residual().norm();
@@ -75,15 +84,22 @@ ArmResult Workspace::solve(const Method& method, const Request& request, Meter& 
     return result;
 }
 
+void Workspace::runOwnLoop(Attempt& attempt) {
+    if (fault_.anywhere()) comm_.collectiveTry([&] { fault_.inSetUp(); });
+    attempt.meter.charge(residual().work());
+    StoppingRule rule(attempt.request, attempt.meter, false);
+    converge(attempt, *attempt.method.type->iterate(attempt.method, *mesh_), rule);
+}
+
 void Workspace::run(Attempt& attempt) {
     const Request& request = attempt.request;
     ArmResult& result = attempt.result;
     if (!request.preconditioner) prepare(attempt);
     StoppingRule rule(request, attempt.meter, attempt.method.type->is(MethodType::scalable));
 
-    // A history is in single precision, which a scaled system overflows.
+    // A history is in single precision, which a scaled system overflows, and serves only CG.
     const int depth = int(attempt.method["history"]);
-    History* kept = residual().scaled()
+    History* kept = residual().scaled() || asymmetric_
                         ? nullptr
                         : histories_.use(request.slot, depth ? depth : request.spareHistory,
                                          mesh_->topology, idleRoom(request));
@@ -98,7 +114,7 @@ void Workspace::run(Attempt& attempt) {
         kept->record(residual());
         if (!depth) result.spareSeconds = attempt.meter.seconds() - before;
     }
-    if (rule.owesIterations() && !residual().scaled()) completeMinIterations(attempt.meter, rule);
+    if (rule.owesIterations()) completeMinIterations(attempt.meter, rule);
     result.iterations = rule.iterations();
 }
 
@@ -119,7 +135,9 @@ void Workspace::iterate(Attempt& attempt, History* history, StoppingRule& rule) 
             return inDouble(wrapped);
         }
         Faulty<float> m(single, fault_, rows);
-        KrylovSolver<float> solver(mesh_->singleCg(), *fine_, m, history);
+        Krylov<float>& loop =
+            asymmetric_ ? static_cast<Krylov<float>&>(mesh_->biCgStab()) : mesh_->singleCg();
+        KrylovSolver<float> solver(loop, *fine_, m, history);
         return converge(attempt, solver, rule);
     }
     if (history) {
@@ -152,6 +170,14 @@ void Workspace::converge(Attempt& attempt, InnerSolver& solver, StoppingRule& ru
         build(attempt);
         rule.extendDeadline(result.setUpSeconds - before);
     }
+    // The residual is down to rounding. Only CG has something cheaper for what minIter still asks.
+    if (result.status == Status::converged && rule.owesIterations() && residual().norm() > 0 &&
+        (!setUp || asymmetric_ || residual().scaled()) && !attempt.request.preconditioner) {
+        solver.start(residual(), rule);
+        rule.beginPass({0, 0, double(attempt.request.minIterations - rule.iterations())});
+        solver.solve(rule);
+        result.iterations = rule.iterations();
+    }
     if (setUp && std::isfinite(refinement.decades))
         setUp->rule.observe(kind, refinement.iterations, refinement.decades, share);
     if (result.status == Status::stalled && residual().diverged())
@@ -160,7 +186,7 @@ void Workspace::converge(Attempt& attempt, InnerSolver& solver, StoppingRule& ru
 
 // The residual is down to rounding, so the iterations that minIter still asks for are the cheapest.
 void Workspace::completeMinIterations(Meter& meter, StoppingRule& rule) {
-    if (residual().norm() == 0) return;
+    if (residual().norm() == 0 || asymmetric_ || residual().scaled()) return;
     FineMatrix& a = fineMatrix(meter);
     Jacobi jacobi(a);
     FlexibleCg<float>& cg = mesh_->singleCg();

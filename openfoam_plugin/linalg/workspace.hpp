@@ -50,7 +50,9 @@ public:
     ~Workspace();
 
     // Starts a solve, which lasts until the next one on this mesh. `system` must outlive it.
-    void begin(const System& system);
+    // `symmetric` holds for all ranks, and `first` is the method that will run first. Throws a
+    // Failure without the memory for it.
+    void begin(const System& system, bool symmetric, const Method& first);
     // Improves the solution, or after a breakdown puts the first guess back. Throws only what the
     // request's own preconditioner does.
     ArmResult solve(const Method& method, const Request& request, Meter& meter);
@@ -84,6 +86,7 @@ private:
     void iterate(Attempt& attempt, History* history, StoppingRule& rule);
     void converge(Attempt& attempt, InnerSolver& solver, StoppingRule& rule);
     void completeMinIterations(Meter& meter, StoppingRule& rule);
+    void runOwnLoop(Attempt& attempt);
     void forget(const Method& method);
 
     std::shared_ptr<MeshContext> mesh_;
@@ -95,7 +98,8 @@ private:
     std::unique_ptr<FineMatrix> fine_;
     std::unique_ptr<Equilibration> equilibration_;  // of fine_, if it needs one
     unsigned long fineVersion_ = 0;
-    bool unchanged_ = false;  // since the last solve
+    bool asymmetric_ = false;  // on any rank
+    bool unchanged_ = false;   // since the last solve
     SetUpCache setUps_;
     HistoryCache histories_;
 };

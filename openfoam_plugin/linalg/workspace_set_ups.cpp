@@ -24,8 +24,8 @@ constexpr double patternWork = 20, copyWork = 2;
 FineMatrix& Workspace::fineMatrix(Meter& meter) {
     const Residual& r = residual();
     if (!fine_) {
-        meter.charge((mesh_->hasPattern() ? copyWork : patternWork) * r.work());
-        FinePattern& pattern = mesh_->pattern();
+        meter.charge((mesh_->hasPattern(asymmetric_) ? copyWork : patternWork) * r.work());
+        FinePattern& pattern = mesh_->pattern(asymmetric_);
         std::unique_ptr<FineMatrix> made;
         comm_.collectiveTry([&] { made = std::make_unique<FineMatrix>(pattern, r.system().rows); });
         fine_ = std::move(made);
@@ -52,6 +52,12 @@ FineMatrix& Workspace::fineMatrix(Meter& meter) {
 void Workspace::prepare(Attempt& attempt) {
     const Method& method = attempt.method;
     if (!method.type->make) throw Failure{Status::refused};
+    // A field's matrix may turn asymmetric, and back.
+    if (fine_ && fine_->asymmetric() != asymmetric_) {
+        setUps_.trim(-1, 0);
+        fine_.reset();
+        fineVersion_ = 0;
+    }
     const System& system = residual().system();
     const double limit = attempt.request.memoryLimit;
     if (limit < unlimited &&
@@ -115,8 +121,9 @@ bool Workspace::copyFromSibling(Attempt& attempt) {
     SetUp& ours = *attempt.setUp;
     for (const Workspace* sibling : mesh_->fields) {
         const SetUp* theirs = sibling->setUps_.latest();
-        if (sibling == this || sibling->family_ != family_ || !theirs ||
-            theirs->method.type != ours.method.type || theirs->lastUse != sibling->fineVersion_ ||
+        if (sibling == this || sibling->family_ != family_ || sibling->asymmetric_ != asymmetric_ ||
+            !theirs || theirs->method.type != ours.method.type ||
+            theirs->lastUse != sibling->fineVersion_ ||
             theirs->bytes > attempt.request.memoryLimit ||
             !ours.preconditioner->canCopy(*theirs->preconditioner)) {
             continue;

@@ -12,6 +12,7 @@ struct Tolerances {
     double absolute, relative;
     int minIter, maxIter;
     bool normalised;
+    int leastIterations = 0;  // a smoother's nSweeps, if it makes several at a time
 
     // As in OpenFOAM, a smaller relative tolerance counts as none.
     double target(double initial) const {
@@ -46,6 +47,7 @@ public:
     virtual void release() = 0;
 
     // The residual before and after our own iterations, for whoever writes it out
+    virtual bool wantsResiduals() const = 0;
     virtual void publish(const double* initial, const double* final) = 0;
 
     Tolerances tolerances{};

@@ -9,6 +9,8 @@ namespace {
 
 // Users size maxIter for the solver that they had, so other arms get at least the stock default.
 constexpr int leastMaxIter = 1000;
+// Our sweeps may need a few more iterations than the user's smoother, so they get this many times.
+constexpr int smootherMargin = 2;
 // A stock solver's reduction is asked for with this margin, and may be missed by as much.
 constexpr double slack = 1e-3;
 // The host's work, in products with the matrix: an iteration with DIC or a smoother, a cycle of
@@ -61,7 +63,9 @@ bool Solve::begin() {
     const AllocationsThrow allocations(false);
     try {
         Workspace& workspace = session_.workspaceOf(stream_.equation, host_.system());
-        workspace.begin(host_.system());
+        // A stock solver on trial needs only the residual, which the leader's way in gives too.
+        workspace.begin(host_.system(), stream_.controls.info.symmetric,
+                        runsInHost(choice_.arm) ? choice_.leader : choice_.arm);
         mesh_ = workspace.mesh();
         if (dumpIsDue()) dumpSystem(session_, stream_, host_.component);
     } catch (const Failure&) {
@@ -95,7 +99,7 @@ void Solve::play() {
     if (residual().norm() == 0 ||
         (performance_.initial < target() && host_.tolerances.minIter <= 0)) {
         performance_.converged = true;
-        host_.publish(residual().initialVector(), residual().vector());
+        publish();
         return record({Status::empty, 0, performance_.initial}, meter_.seconds());
     }
 
@@ -110,7 +114,7 @@ void Solve::play() {
     } else {
         performance_.final = last.norm;
         performance_.converged = last.norm < target();
-        host_.publish(residual().initialVector(), residual().vector());
+        publish();
     }
     record(first, cost);
 }
@@ -151,11 +155,26 @@ double Solve::productsPerIteration(const Method& m) const {
     return sides * cycleProducts * (gamg == 0 ? 1 : m["nVcycles"] > 0 ? m["nVcycles"] : 2);
 }
 
+// Whether reaching the limit is the end that the user meant, and no failure
+bool Solve::bindsMaxIter(const Method& m) const {
+    return fixedWork_ ||
+           (m.type->is(MethodType::smoother) && host_.tolerances.maxIter < leastMaxIter &&
+            stream_.controls.info.own == "smoothSolver");
+}
+
+void Solve::publish() {
+    if (!host_.wantsResiduals()) return;
+    const TrapGuard guard;
+    if (residual().assumed()) residual().update();
+    host_.publish(residual().initialVector(), residual().vector());
+}
+
 // For fixed work, an iteration of a scalable method gains at least as much as one of any stock
 // solver, and other methods get as many products as the own solver would have taken.
 int Solve::iterationLimit(const Method& m) const {
     const Tolerances& t = host_.tolerances;
     if (isOwn(m)) return t.maxIter;
+    if (bindsMaxIter(m) && !fixedWork_) return std::max(smootherMargin * t.maxIter, t.minIter);
     if (!fixedWork_) return std::max({leastMaxIter, t.maxIter, t.minIter});
     const double ratio = m.type->is(MethodType::scalable)
                              ? 1
@@ -174,7 +193,7 @@ ArmResult Solve::attempt(const Method& method, std::uint16_t id, const Caps& cap
         return {*status, 0, residual().norm() / normFactor_};
     ArmResult result = runsInHost(method) ? attemptStock(method, caps, iterationLimit(method))
                                           : attemptOurs(method, caps);
-    if (fixedWork_ && result.status == Status::stalled &&
+    if (bindsMaxIter(method) && result.status == Status::stalled &&
         result.iterations >= iterationLimit(method))
         result.status = Status::converged;
     if ((result.flags & ArmResult::firstSetUp) && topology > 1)
@@ -201,7 +220,7 @@ void Solve::prepareHost(const Method& method, ArmResult& result) {
 ArmResult Solve::attemptOurs(const Method& method, const Caps& caps) {
     const bool unasked = method.type->is(MethodType::startsMpi) && !session_.comm.parallel() &&
                          !stream_.controls.explicitArms;
-    if (!stream_.controls.info.symmetric || unasked)
+    if (unasked || (!stream_.controls.info.symmetric && !method.type->is(MethodType::asymmetric)))
         return {Status::refused, 0, residual().norm() / normFactor_};
 
     TrapGuard guard;
@@ -211,6 +230,8 @@ ArmResult Solve::attemptOurs(const Method& method, const Caps& caps) {
     request.target = normFactor_ * target();
     request.absolute = normFactor_ * host_.tolerances.absolute;
     request.minIterations = host_.tolerances.minIter;
+    if (method.type->is(MethodType::smoother))
+        request.minIterations = std::max(request.minIterations, host_.tolerances.leastIterations);
     request.maxIterations = iterationLimit(method);
     request.cap = cap(caps);
     request.setUpCap = caps.setUp;

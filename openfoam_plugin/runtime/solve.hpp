@@ -34,6 +34,8 @@ private:
     int iterationLimit(const Method& method) const;
     Residual& residual() const { return mesh_->residual; }
     double target() const { return host_.tolerances.target(performance_.initial); }
+    bool bindsMaxIter(const Method& method) const;
+    void publish();
     double cap(const Caps& caps) const;
     void record(const ArmResult& first, double cost);
 

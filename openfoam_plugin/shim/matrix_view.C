@@ -97,10 +97,12 @@ void MatrixView::addRowSums(double* sums, bool foreignOnly) const {
     }
 }
 
-std::vector<Index> MatrixView::foreignRows() const {
+std::vector<Index> MatrixView::rows(bool foreignOnly) const {
     std::vector<Index> rows;
-    for (const label patch : foreign_)
+    for (const label patch : foreignOnly ? foreign_ : all_)
         rows.insert(rows.end(), rowsOf(patch).begin(), rowsOf(patch).end());
+    std::sort(rows.begin(), rows.end());
+    rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
     return rows;
 }
 
@@ -142,6 +144,12 @@ Couplings MatrixView::pairs(const Patches& patches, const Partition& partition) 
 }
 
 Couplings MatrixView::fixed(const Partition& partition) { return pairs(fixed_, partition); }
+
+Index MatrixView::fixedCount() const {
+    Index count = 0;
+    for (const label patch : fixed_) count += Index(rowsOf(patch).size());
+    return count;
+}
 
 void MatrixView::fixedValues(double* values) const {
     for (const label patch : fixed_) {

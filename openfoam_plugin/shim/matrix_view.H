@@ -33,8 +33,9 @@ public:
 
     void add(const double* x, double* y, bool foreignOnly) override;
     void addRowSums(double* sums, bool foreignOnly) const override;
-    std::vector<Index> foreignRows() const override;
+    std::vector<Index> rows(bool foreignOnly) const override;
     Couplings fixed(const Partition& partition) override;
+    Index fixedCount() const override;
     void fixedValues(double* values) const override;
     Couplings foreign(const Partition& partition) override;
     std::uint64_t topologyFingerprint() const override;

@@ -14,6 +14,7 @@ public:
     struct KnownEntry {
         Foam::dictionary entry, own;
         Stream* stream;
+        int nSweeps;  // if the own solver is a smoother
     };
 
     using word = Foam::word;

@@ -68,6 +68,12 @@ public:
         throwing_.reset();
     }
 
+    bool wantsResiduals() const override {
+        const objectRegistry& mesh = solver_.matrix().mesh().thisDb();
+        return mesh.contains(IOobject::scopedName("initialResidual", solver_.fieldName())) ||
+               mesh.contains(IOobject::scopedName("residual", solver_.fieldName()));
+    }
+
     void publish(const double* initial, const double* final) override {
         for (const bool first : {true, false}) {
             const FieldAlias field(first ? initial : final, psi_.size());
@@ -149,6 +155,9 @@ private:
         host.tolerances = {tolerance_, relTol_, int(minIter_),
                            int(std::min<label>(maxIter_, INT_MAX)),
                            normType_ != lduMatrix::normTypes::NO_NORM};
+        // A negative nSweeps asks for that many, whatever the residual.
+        if (known->nSweeps < 0) host.tolerances = {0, 0, 0, -known->nSweeps, true};
+        if (known->nSweeps > 1) host.tolerances.leastIterations = known->nSweeps;
         if (log_ >= 2 || lduMatrix::debug >= 2) {
             host.monitor = [](int iteration, double residual) {
                 Info << typeName << ":  Iteration " << iteration << " residual = " << residual

@@ -122,7 +122,7 @@ GROUP(operators) {
         values.rowSums.resize(n);
         r.begin(part.system, values);
         Topology topology(serial, part.system);
-        FinePattern pattern(topology, part.system);
+        FinePattern pattern(topology, part.system, false);
         FineMatrix a(pattern, n);
         a.bind(part.system);
         a.refill(part.system, values.rowSums.data(), 0.5);
@@ -252,7 +252,7 @@ GROUP(siblings) {
                     Part part(comm, problem, cuts[comm.rank()], cuts[comm.rank() + 1]);
                     if (!mesh) mesh = MeshContext::create(comm, part.system);
                     if (!w) w = Workspace::create(mesh);
-                    w->begin(part.system);
+                    w->begin(part.system, true, amg());
                     request.target = 1e-8 * w->residual().norm();
                     Meter meter(true);
                     const ArmResult outcome = w->solve(amg(), request, meter);
@@ -346,7 +346,7 @@ GROUP(memoryWhileBuilding) {
     for (const double limit : {1e5, 2e6, 4e6, 8e6, 4e7}) {
         Part part(serial, p, 0, p.rows());
         const auto workspace = Workspace::create(MeshContext::create(serial, part.system));
-        workspace->begin(part.system);
+        workspace->begin(part.system, true, amg());
         Request request;
         request.memoryLimit = 1;
         Meter meter(true);

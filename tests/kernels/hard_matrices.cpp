@@ -269,7 +269,7 @@ GROUP(runawayIterate) {
     for (const double offset : {1e12, 1e20, 1e36}) {
         Part part(serial, p, 0, p.rows());
         const auto workspace = Workspace::create(MeshContext::create(serial, part.system));
-        workspace->begin(part.system);
+        workspace->begin(part.system, true, amg());
         std::fill_n(part.system.solution, p.rows(), offset);
         workspace->residual().update();
         CHECK(workspace->residual().diverged() && !workspace->residual().meets(0), "%g", offset);

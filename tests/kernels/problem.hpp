@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "linalg/kernels/kernels.hpp"
 #include "linalg/matrix/system.hpp"
@@ -16,6 +17,7 @@ struct Edge {
     Index i, j;
     double value;
     enum { face, cyclic, foreign } kind = face;
+    double skew = 0;  // the entry below the diagonal less the one above
 };
 
 struct Problem {
@@ -23,6 +25,10 @@ struct Problem {
     std::vector<Edge> edges;
 
     Index rows() const { return Index(diagonal.size()); }
+
+    bool symmetric() const {
+        return std::none_of(edges.begin(), edges.end(), [](const Edge& e) { return e.skew != 0; });
+    }
 
     void connect(Index i, Index j, double weight, decltype(Edge::kind) kind = Edge::face) {
         edges.push_back({std::min(i, j), std::max(i, j), -weight, kind});
@@ -33,7 +39,7 @@ struct Problem {
     void scale(double factor) {
         for (double& d : diagonal) d *= factor;
         for (double& b : source) b *= factor;
-        for (Edge& e : edges) e.value *= factor;
+        for (Edge& e : edges) e.value *= factor, e.skew *= factor;
     }
 
     // The slow, obvious product
@@ -42,7 +48,7 @@ struct Problem {
         for (Index i = 0; i < rows(); ++i) y[i] = static_cast<long double>(diagonal[i]) * x[i];
         for (const Edge& e : edges) {
             y[e.i] += static_cast<long double>(e.value) * x[e.j];
-            y[e.j] += static_cast<long double>(e.value) * x[e.i];
+            y[e.j] += static_cast<long double>(e.value + e.skew) * x[e.i];
         }
         return y;
     }
@@ -109,6 +115,7 @@ public:
                 owner_.push_back(e.i - first);
                 neighbour_.push_back(e.j - first);
                 upper_.push_back(e.value);
+                lower_.push_back(e.value + e.skew);
                 continue;
             }
             Couplings& c = couplings_[e.kind == Edge::foreign];
@@ -116,7 +123,7 @@ public:
                 if (!mine(row)) continue;
                 c.row.push_back(row - first);
                 c.column.push_back(column);
-                c.value.push_back(e.value);
+                c.value.push_back(e.value + (row == e.j) * e.skew);
             }
         }
         system = {end - first,
@@ -125,7 +132,7 @@ public:
                   neighbour_.data(),
                   p.diagonal.data() + first,
                   upper_.data(),
-                  upper_.data(),
+                  p.symmetric() ? upper_.data() : lower_.data(),
                   this,
                   p.source.data() + first,
                   solution_.data()};
@@ -147,7 +154,13 @@ public:
             for (std::size_t k = 0; k < c.row.size(); ++k) sums[c.row[k]] += c.value[k];
         }
     }
-    std::vector<Index> foreignRows() const override { return couplings_[1].row; }
+    std::vector<Index> rows(bool foreignOnly) const override {
+        std::set<Index> rows;
+        for (int kind = foreignOnly; kind < 2; ++kind)
+            rows.insert(couplings_[kind].row.begin(), couplings_[kind].row.end());
+        return {rows.begin(), rows.end()};
+    }
+    Index fixedCount() const override { return Index(couplings_[0].row.size()); }
     Couplings fixed(const Partition&) override { return couplings_[0]; }
     Couplings foreign(const Partition&) override { return couplings_[1]; }
     void fixedValues(double* values) const override {
@@ -170,7 +183,7 @@ private:
 
     Communicator& comm_;
     Index first_;
-    std::vector<double> whole_, solution_, upper_;
+    std::vector<double> whole_, solution_, upper_, lower_;
     std::vector<Index> owner_, neighbour_;
     Couplings couplings_[2];  // fixed, foreign
 };

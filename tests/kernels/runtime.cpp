@@ -39,6 +39,7 @@ struct IdleHost : Host {
     Performance solve(int, double) override { std::abort(); }
     LinearMap<double>& preconditioner(double) override { std::abort(); }
     void release() override {}
+    bool wantsResiduals() const override { return false; }
     void publish(const double*, const double*) override {}
 
     Part part;

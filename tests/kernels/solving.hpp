@@ -42,7 +42,7 @@ inline std::vector<Result> solve(const std::vector<Problem>& problems, const Met
         for (const Problem& p : problems) {
             Part part(comm, p, cuts[comm.rank()], cuts[comm.rank() + 1]);
             if (!workspace) workspace = Workspace::create(MeshContext::create(comm, part.system));
-            workspace->begin(part.system);
+            workspace->begin(part.system, p.symmetric(), method);
             Request mine = request;
             mine.target = reduction * workspace->residual().norm();
             Meter meter(true);

@@ -63,7 +63,7 @@ void Multigrid::build(const Snapshot& matrix, const Allowance& allowance) {
         buildWork_ += 20.0 * a.entries();
         allowance.check(double(bytes()), buildWork_);
 
-        if (!comm->parallel() && a.rows() <= DenseCholesky::maxRows) level.exact.emplace(a);
+        if (!comm->parallel() && a.rows() <= DenseLdu::maxRows) level.exact.emplace(a);
         if (level.exact || levels_.size() == maxLevels || !coarsen(*comm, level, a, halo)) break;
         if (level.nextIsReplicated) comm = &serial;
         halo = Halo(*comm, a.columns, a.ghosts);
@@ -276,7 +276,7 @@ std::size_t Multigrid::bytes() const {
 
 MethodType multigridMethod() {
     return {"amg",
-            MethodType::single | MethodType::global | MethodType::scalable,
+            MethodType::single | MethodType::global | MethodType::scalable | MethodType::asymmetric,
             {{"strength", Option::real, 0.25, 0, 0.99},
              {"prolongator", Option::word, 0, 0, 0, {"smoothed", "plain"}},
              atRunTime({"pre", Option::whole, 2, 0, Multigrid::maxDegree}),

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "aggregation.hpp"
-#include "linalg/factorisation/dense_cholesky.hpp"
+#include "linalg/factorisation/dense_ldu.hpp"
 #include "linalg/matrix/level_matrix.hpp"
 #include "linalg/method.hpp"
 
@@ -61,7 +61,7 @@ private:
         Halo coarseHalo;
         bool nextIsReplicated = false;
         // Of the coarsest level, if it is small
-        std::optional<DenseCholesky> exact;
+        std::optional<DenseLdu> exact;
     };
 
     // Turns a into the next level's matrix. Returns false, with a unchanged, if there is none.

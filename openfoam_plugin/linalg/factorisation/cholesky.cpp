@@ -153,7 +153,7 @@ void Cholesky::restart(const Residual& residual, double goal) {
 
 void Cholesky::apply(double* r, double* z) {
     for (Index i = 0; i < factor_.rows; ++i) scratch_[place_[i]] = r[i];
-    pivots_.solveInPlace(factor_, scratch_.data());
+    pivots_.solveInPlace(factor_, factor_, scratch_.data());
     for (Index i = 0; i < factor_.rows; ++i) z[i] = scratch_[place_[i]];
 }
 

@@ -1,4 +1,4 @@
-// Solves with L D L^T, for every kind of Cholesky factorisation.
+// Solves with L D L^T, for every kind of Cholesky factorisation, or with L D U.
 #pragma once
 
 #include "linalg/matrix/weak_modes.hpp"
@@ -73,11 +73,11 @@ public:
         });
     }
 
-    void solveInPlace(const Triangle& l, double* x) {
+    void solveInPlace(const Triangle& l, const Triangle& transposedU, double* x) {
         l.forward(x, [&](Index j, double& residual) {
             if (noise_[j] > 0) filter(residual, noise_[j]);
         });
-        l.backward(reciprocal_.data(), x);
+        transposedU.backward(reciprocal_.data(), x);
     }
 
     std::size_t bytes() const { return bytesOf(reciprocal_, noise_); }

@@ -6,42 +6,23 @@
 #include <xxhash.h>
 
 #include "set_up_loops.hpp"
+#include "sweep_loops.hpp"
 
 namespace pcgbandit {
 namespace {
 
-// Isa gives `lanes`, `widen` from floats to doubles, `spread` from narrow integers to Indexes, and
-// `window(x, pick)`, which returns x[pick[i]] for picks below 2 * lanes.
 template <class Isa>
-struct Loops {
+struct Loops : SlotLoops<Isa> {
+    using Base = SlotLoops<Isa>;
     static constexpr int L = Isa::lanes;
-    using V = typename Register<float, L>::type;
-    using I = typename Register<Index, L>::type;
-    using D = typename Register<double, L / 2>::type;
+    using V = typename Base::V;
+    using I = typename Base::I;
+    using D = typename Base::D;
 
     static V valuesAt(const float* values) { return load<V>(values); }
     static V valuesAt(const BFloat16* values) { return V(I(Isa::spread(values)) << 16); }
     static V valuesAt(const QuantisedWeight* values) {
         return __builtin_convertvector(I(Isa::spread(values)), V);
-    }
-
-    // Calls use(values, x at their columns) for each slot of the slice, and moves m past them.
-    template <bool backwards, class Value, class Use>
-    static void eachSlot(SlicedView<Value>& m, Slice slice, const float* x, Use use) {
-        const auto take = [](auto*& stream, int count) {
-            if (count > 1) prefetch<backwards>(stream);
-            return backwards ? stream -= count : (stream += count) - count;
-        };
-        if (Layout(slice.layout) == Layout::diagonal) {
-            for (Index k = 0; k < slice.slots; ++k)
-                use(take(m.value, L), load<V>(x + *take(m.base, 1)));
-        } else if (Layout(slice.layout) == Layout::window) {
-            for (Index k = 0; k < slice.slots; ++k)
-                use(take(m.value, L), Isa::window(x + *take(m.base, 1), take(m.pick, L)));
-        } else {
-            for (Index k = 0; k < slice.slots; ++k)
-                use(take(m.value, L), gather<V>(x, take(m.column, L)));
-        }
     }
 
     // Calls finish(row, centre, sum_j a_ij (x_j - centre)) for each slice. The centre is x at the
@@ -52,9 +33,10 @@ struct Loops {
             const Index s = backwards ? m.slices - 1 - done : done;
             const V centre = centred ? load<V>(x + s * L) : V{};
             V sum{};
-            eachSlot<backwards>(m, m.slice[s], x, [&](const Value* values, V across) {
-                sum += valuesAt(values) * (centred ? across - centre : across);
-            });
+            Base::template eachSlot<backwards>(
+                m, m.slice[s], x, [&](const Value* values, V across) {
+                    sum += valuesAt(values) * (centred ? across - centre : across);
+                });
             finish(s * L, centre, sum);
         }
     }
@@ -129,7 +111,7 @@ struct Loops {
                         float* weight) {
         weigh(m, rowSum, weight, [&](Index row, Slice slice, auto set) {
             const V own = load<V>(factor + row);
-            eachSlot<false>(m, slice, factor, [&](const BFloat16* values, V across) {
+            Base::template eachSlot<false>(m, slice, factor, [&](const BFloat16* values, V across) {
                 set(values, valuesAt(values) * (own * across));  // in an order that is symmetric
             });
         });
@@ -284,7 +266,8 @@ struct Loops {
                                    vectors<double>,
                                    sums,
                                    fingerprint,
-                                   finishResidual};
+                                   finishResidual,
+                                   SweepLoops<Isa>::table};
 };
 
 }  // namespace

@@ -1,32 +1,9 @@
 // The vectorised loops, as one table for each instruction set.
 #pragma once
 
-#include "linalg/types.hpp"
+#include "sweep_kernels.hpp"
 
 namespace pcgbandit {
-
-// A slice is as many rows as a register has lanes. A slot holds at most one entry of each row, and
-// the slice's layout says how a slot finds its part of x.
-enum class Layout : std::uint8_t {
-    diagonal,  // one load, from `base`
-    window,    // two loads from `base`, and a shuffle by `pick`
-    gather,    // a load for each lane, by `column`
-};
-
-struct Slice {
-    Index slots : 28;
-    Index layout : 4;
-};
-
-template <class Value>
-struct SlicedView {
-    Index slices;
-    const Slice* slice;
-    const Value* value;
-    const Index* base;
-    const std::uint8_t* pick;
-    const Index* column;
-};
 
 // A square matrix as (A x)_i = rowSum_i x_i + sum_j a_ij (x_j - x_i). In this form single precision
 // stays accurate on smooth vectors, where the usual one cancels to noise.
@@ -55,10 +32,6 @@ struct Slots {
     Index *entries, *bases;
     std::uint8_t* picks;
     Index* columns;
-};
-
-struct Sums {
-    double plain, magnitudes, exponents;  // the last to base 2, rounded down
 };
 
 // Lengths are whole registers, except where a loop touches the caller's own array.
@@ -116,6 +89,8 @@ struct Kernels {
     // Turns ax into b - ax. Sums its magnitude, that of OpenFOAM's norm factor, and |diagonal x|.
     void (*finishResidual)(Index n, const double* b, const double* diagonal, const double* x,
                            const double* rowSum, double mean, double* ax, double* out);
+
+    SweepKernels sweeps;
 };
 
 // The best table that this processor runs, or the one that PCGBANDIT_ISA names if it runs here.

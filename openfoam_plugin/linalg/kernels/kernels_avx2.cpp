@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "kernels.hpp"
 
 #ifdef PCGBANDIT_X86_KERNELS

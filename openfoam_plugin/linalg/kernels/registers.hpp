@@ -4,6 +4,12 @@
 
 #include "linalg/types.hpp"
 
+#ifdef __clang__
+#define PCGBANDIT_SHUFFLE(Indexes, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define PCGBANDIT_SHUFFLE(Indexes, a, b, ...) __builtin_shuffle(a, b, Indexes{__VA_ARGS__})
+#endif
+
 namespace pcgbandit {
 namespace {
 
@@ -35,7 +41,12 @@ inline void prefetch(const T* stream) {
 
 template <class V>
 inline V magnitude(V v) {
-    return v < 0 ? -v : v;
+    if constexpr (sizeof(V) > sizeof(double)) {
+        using Bits = decltype(v < 0);
+        return V(Bits(v) & ~Bits(-V{}));
+    } else {
+        return v < 0 ? -v : v;
+    }
 }
 
 template <class V>
@@ -66,6 +77,8 @@ inline V gather(const T* x, const Places& c) {
                  at(8), at(9), at(10), at(11), at(12), at(13), at(14), at(15)};
     } else if constexpr (sizeof(V) == 8 * sizeof(at(0))) {
         return V{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
+    } else if constexpr (sizeof(V) == 2 * sizeof(at(0))) {
+        return V{at(0), at(1)};
     } else {
         return V{at(0), at(1), at(2), at(3)};
     }

@@ -65,6 +65,12 @@ Refinement refine(InnerSolver& solver, Residual& residual, StoppingRule& rule, P
             {goal, std::max(residual.floor(), single ? singleReach * from : 0),
              patience.base + patience.perDecade * std::log10(std::max(from / goal, 1.0))});
         result.status = solver.solve(rule);
+        const auto estimate = solver.estimate();
+        if (result.status == Status::converged && estimate && !rule.owesIterations() &&
+            estimate->norm + estimate->error + Residual::floorSpread * residual.floor() < target) {
+            residual.assume(estimate->norm);
+            return {Status::converged, estimate->norm, 0, 0};
+        }
         residual.update();
         rule.charge(residual.work());
         result.norm = residual.norm();

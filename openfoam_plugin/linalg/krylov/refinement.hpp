@@ -12,6 +12,11 @@ public:
     virtual void start(const Residual& residual, StoppingRule& rule) = 0;
     // Improves the solution until the rule stops it.
     virtual Status solve(StoppingRule& rule) = 0;
+    // The norm after that, if the solver can bound its error
+    struct Estimate {
+        double norm, error;
+    };
+    virtual std::optional<Estimate> estimate() const { return std::nullopt; }
     virtual bool singlePrecision() const = 0;
     // Nominal nanoseconds for an iteration on this rank
     virtual double work() const = 0;

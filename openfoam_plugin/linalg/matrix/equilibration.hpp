@@ -37,10 +37,13 @@ private:
 
     void add(const double* x, double* y, bool foreignOnly) override;
     void addRowSums(double* sums, bool foreignOnly) const override;
-    std::vector<Index> foreignRows() const override { return original().foreignRows(); }
+    std::vector<Index> rows(bool foreignOnly) const override {
+        return original().rows(foreignOnly);
+    }
     Couplings fixed(const Partition& partition) override {
         return scaled(original().fixed(partition));
     }
+    Index fixedCount() const override { return original().fixedCount(); }
     void fixedValues(double* values) const override;
     Couplings foreign(const Partition& partition) override {
         return scaled(original().foreign(partition));

@@ -5,18 +5,17 @@
 
 namespace pcgbandit {
 
-FinePattern::FinePattern(Topology& topology, const System& system) : foreign(topology.foreign) {
+FinePattern::FinePattern(Topology& topology, const System& system, bool forAsymmetric)
+    : asymmetric(forAsymmetric), foreign(topology.foreign) {
     const Couplings& fixed = topology.couplings(system, false);
-    const Csr pattern = assemblePattern(system, topology.partition, fixed);
+    const Csr pattern = assemblePattern(system, topology.partition, fixed, asymmetric);
     halo = Halo(topology.comm, topology.partition, pattern.ghosts);
     slices = std::make_shared<SlicedPattern>(pattern, sizeof(BFloat16), origins);
     for (Index& origin : origins) origin = origin < 0 ? 0 : Index(pattern.value[origin]);
-    narrowed.assign(system.faces + fixed.row.size() + 1, 0);
+    narrowed.assign((1 + asymmetric) * system.faces + fixed.row.size() + 1, 0);
     couplingValues.resize(fixed.row.size());
     if (!foreign) return;
-    foreignRows = system.interfaces->foreignRows();
-    std::sort(foreignRows.begin(), foreignRows.end());
-    foreignRows.erase(std::unique(foreignRows.begin(), foreignRows.end()), foreignRows.end());
+    foreignRows = system.interfaces->rows(true);
     wideIn.resize(system.rows);
     wideOut.resize(system.rows);
 }
@@ -37,6 +36,9 @@ void FineMatrix::refill(const System& system, const double* rowSums, double scal
     narrow(system.faces, scale, system.upper, p.narrowed.data() + 1);
     narrow(Index(p.couplingValues.size()), scale, p.couplingValues.data(),
            p.narrowed.data() + 1 + system.faces);
+    if (p.asymmetric)
+        narrow(system.faces, scale, system.lower,
+               &p.narrowed[1 + system.faces + p.couplingValues.size()]);
     narrow(rows_, scale, rowSums, rowSum_.data());
     kernels().refill(offDiagonal_.view(), p.narrowed.data(), p.origins.data(), exact_.data(),
                      rowSum_.data(), weight_.data());

@@ -10,17 +10,19 @@ namespace pcgbandit {
 
 // It also holds the scratch arrays of the matrices that share it.
 struct FinePattern {
-    FinePattern(Topology& topology, const System& system);  // collective
+    FinePattern(Topology& topology, const System& system, bool asymmetric);  // collective
 
     std::size_t bytes() const;
 
     std::shared_ptr<const SlicedPattern> slices;
     Halo halo;
-    // For each stored value, its place in `narrowed`: a zero for padding, faces, and couplings.
+    // For each stored value, its place in `narrowed`: a zero for padding, and then as in
+    // assemblePattern.
     Array<Index> origins;
     Array<float> narrowed;
     std::vector<double> couplingValues;
 
+    bool asymmetric;
     bool foreign;  // on any rank
     std::vector<Index> foreignRows;
     std::vector<double> wideIn, wideOut;
@@ -34,6 +36,7 @@ public:
     void apply(float* x, float* y) override;
     double work() const override { return LevelMatrix::work(); }
 
+    bool asymmetric() const { return pattern_.asymmetric; }
     // Points at the system of this solve.
     void bind(const System& system) { interfaces_ = system.interfaces; }
     // Takes the values of scale * A.

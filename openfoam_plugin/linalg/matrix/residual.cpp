@@ -16,7 +16,7 @@ constexpr double deficit = 1e-3;
 constexpr double usualFloor = 1e-9;
 
 Index rowsInDeficit(const System& s, const double* rowSums) {
-    if (s.lower != s.upper) return 0;
+    if (!s.symmetric()) return 0;
     Index count = 0;
     for (Index i = 0; i < s.rows; ++i)
         count += (rowSums[i] + deficit * s.diagonal[i]) * s.diagonal[i] < 0;
@@ -28,20 +28,21 @@ Index rowsInDeficit(const System& s, const double* rowSums) {
 Residual::Residual(Communicator& comm, const Partition& partition)
     : comm_(comm),
       totalRows_(double(partition.total())),
-      initial_(partition.rows()),
-      current_(partition.rows()),
-      guess_(partition.rows()) {}
+      initial_(padded(partition.rows())),
+      current_(padded(partition.rows())),
+      guess_(partition.rows()),
+      copy_(partition.rows()) {}
 
 void Residual::begin(const System& s, MatrixValues& values) {
     const Kernels& k = kernels();
     system_ = s;
+    rows_ = nullptr;
     std::copy_n(s.solution, s.rows, guess_.data());
 
     std::uint64_t fingerprint = s.interfaces->valueFingerprint();
     fingerprint = k.fingerprint(s.rows * sizeof(double), s.diagonal, fingerprint);
     fingerprint = k.fingerprint(s.faces * sizeof(double), s.upper, fingerprint);
-    if (s.lower != s.upper)
-        fingerprint = k.fingerprint(s.faces * sizeof(double), s.lower, fingerprint);
+    if (!s.symmetric()) fingerprint = k.fingerprint(s.faces * sizeof(double), s.lower, fingerprint);
     const bool changed = values.version == 0 || fingerprint != values.fingerprint;
     values.fingerprint = fingerprint;
     multiply(s, s.solution, initial_.data(), changed ? values.rowSums.data() : nullptr);
@@ -56,17 +57,56 @@ void Residual::begin(const System& s, MatrixValues& values) {
     comm_.sum(sums, 6);
     values.version += sums[4] > 0;
     scaled_ = sums[5] > 0;
-    // Single precision must hold both ends of a wide diagonal.
-    const double mean = sums[2] / totalRows_, geometricMean = std::exp2(sums[3] / totalRows_);
-    wide_ = mean > wideRatio * geometricMean;
-    scale_ =
-        std::copysign(1 / (wide_ ? std::sqrt(mean) * std::sqrt(geometricMean) : mean), sums[1]);
+    takeScale({sums[1], sums[2], sums[3]});
+    takeAsInitial(finish(initial_, values.rowSums.data(), sums[0] / totalRows_));
+}
 
-    normFactor_ = finish(initial_, values.rowSums.data(), sums[0] / totalRows_) + 1e-20;
+void Residual::begin(const System& s, RowEvaluator& rows) {
+    system_ = s;
+    rows_ = &rows;
+    scaled_ = false;
+    takeAsInitial(takeByRows(initial_, guess_, true));
+}
+
+// Single precision must hold both ends of a wide diagonal.
+void Residual::takeScale(const Sums& diagonal) {
+    const double mean = diagonal.magnitudes / totalRows_,
+                 geometricMean = std::exp2(diagonal.exponents / totalRows_);
+    wide_ = mean > wideRatio * geometricMean;
+    scale_ = std::copysign(1 / (wide_ ? std::sqrt(mean) * std::sqrt(geometricMean) : mean),
+                           diagonal.plain);
+}
+
+void Residual::takeAsInitial(double normFactor) {
+    normFactor_ = normFactor + 1e-20;
     initialNorm_ = norm_;
     initialFloor_ = floor_;
-    moved_ = blownUp_ = false;
+    moved_ = assumed_ = blownUp_ = false;
     if (wide_) settle(initial_);
+}
+
+double Residual::takeByRows(std::vector<double>& r, Buffer<double>& copy, bool first) {
+    range_ = kernels().sweeps.range(system_.rows, system_.solution, copy.data());
+    const double mean = first ? comm_.total(range_.sum) / totalRows_ : 0;
+    const ResidualSums mine = rows_->evaluate(system_, copy.data(), mean, r.data());
+    double sums[] = {mine.norm,
+                     mine.factor,
+                     mine.size,
+                     mine.diagonal.plain,
+                     mine.diagonal.magnitudes,
+                     mine.diagonal.exponents};
+    comm_.sum(sums, 6);
+    norm_ = sums[0];
+    wholeFloor_ = floor_ = epsilon * sums[2];
+    takeScale({sums[3], sums[4], sums[5]});
+    return sums[1];
+}
+
+void Residual::take(std::vector<double>& r) {
+    assumed_ = false;
+    if (rows_) return void(takeByRows(r, copy_, false));
+    multiply(system_, system_.solution, r.data());
+    finish(r, nullptr, 0);
 }
 
 double Residual::finish(std::vector<double>& r, const double* rowSums, double mean) {
@@ -108,8 +148,7 @@ bool Residual::correctionIsSingular() const {
 }
 
 void Residual::update() {
-    multiply(system_, system_.solution, current_.data());
-    finish(current_, nullptr, 0);
+    take(current_);
     moved_ = true;
     const double usual = std::max(floorSpread * initialFloor_, usualFloor * initialNorm_);
     blownUp_ = floor_ > usual && correctionIsSingular();
@@ -122,8 +161,7 @@ void Residual::update() {
 
 void Residual::restore() {
     std::copy_n(guess_.data(), system_.rows, system_.solution);
-    multiply(system_, system_.solution, initial_.data());
-    finish(initial_, nullptr, 0);
+    take(initial_);
     moved_ = blownUp_ = false;
     if (wide_) settle(initial_);
 }

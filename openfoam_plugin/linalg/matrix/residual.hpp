@@ -18,6 +18,15 @@ struct MatrixValues {
     Index rowsInDeficit = 0;
 };
 
+// Takes the residual row by row, in place of the loop over faces.
+class RowEvaluator {
+public:
+    virtual ~RowEvaluator() = default;
+    // On this rank. `x` is a copy of the solution in a Buffer, and `r` is padded. Collective.
+    virtual ResidualSums evaluate(const System& system, const double* x, double mean,
+                                  double* r) = 0;
+};
+
 class Residual {
 public:
     // A norm of up to this many floors may be all rounding.
@@ -28,8 +37,16 @@ public:
 
     // Takes a new system and its first guess. Collective, as are update and restore.
     void begin(const System& system, MatrixValues& values);
+    // The same without remembering the matrix. `rows` then serves until the next solve.
+    void begin(const System& system, RowEvaluator& rows);
     // After the solution has changed
     void update();
+    // Instead, where an iteration can vouch for the norm. It leaves vector() out of date.
+    void assume(double norm) { norm_ = norm, moved_ = assumed_ = true; }
+    bool assumed() const { return assumed_; }
+    bool byRows() const { return rows_; }
+    // Of the solution on this rank, when it was last taken by rows
+    const Range& range() const { return range_; }
     // Puts the first guess back.
     void restore();
 
@@ -60,19 +77,26 @@ public:
     bool scaled() const { return scaled_; }
 
     double work() const { return 2.0 * system_.rows + 1.0 * system_.faces; }
-    std::size_t bytes() const { return bytesOf(initial_, current_, guess_); }
+    std::size_t bytes() const { return bytesOf(initial_, current_, guess_, copy_); }
 
 private:
-    // Turns A x into the residual. Returns the norm factor if given the row sums.
+    // Both set the norm and the floor, and return the norm factor. The first turns A x into r.
     double finish(std::vector<double>& r, const double* rowSums, double mean);
+    double takeByRows(std::vector<double>& r, Buffer<double>& copy, bool first);
+    void take(std::vector<double>& r);
+    void takeScale(const Sums& diagonal);
+    void takeAsInitial(double normFactor);
     void settle(std::vector<double>& r);
     bool correctionIsSingular() const;
 
     Communicator& comm_;
     double totalRows_;
     System system_{};
-    std::vector<double> initial_, current_, guess_;
-    bool moved_ = false, blownUp_ = false, wide_ = false, scaled_ = false;
+    RowEvaluator* rows_ = nullptr;
+    std::vector<double> initial_, current_;
+    Buffer<double> guess_, copy_;
+    Range range_{};
+    bool moved_ = false, assumed_ = false, blownUp_ = false, wide_ = false, scaled_ = false;
     double norm_ = 0, initialNorm_ = 0, normFactor_ = 1, scale_ = 1;
     // `floor_` leaves out the settled rows of a wide diagonal.
     double floor_ = 0, wholeFloor_ = 0, initialFloor_ = 0;

@@ -13,7 +13,7 @@ Statistics describe(Communicator& comm, const System& s) {
         others.resize(s.rows);
         strongest.resize(s.rows);
         reach.resize(s.rows);
-        foreign = !s.interfaces->foreignRows().empty();
+        foreign = !s.interfaces->rows(true).empty();
     });
     s.interfaces->addRowSums(others.data(), false);
     for (double& sum : others) sum = std::abs(sum);

@@ -47,6 +47,7 @@ Csr layOut(const System& s, const Partition& partition, const Couplings& couplin
     }
     std::partial_sum(a.start.begin(), a.start.end(), a.start.begin());
 
+    const Index firstLower = s.faces + Index(couplings.row.size());
     std::vector<Index> next(a.start);
     const auto put = [&](Index row, Index column, double v) {
         const Index k = spare + next[row]++;
@@ -55,7 +56,7 @@ Csr layOut(const System& s, const Partition& partition, const Couplings& couplin
     };
     for (Index f = 0; f < s.faces; ++f) {
         put(s.owner[f], s.neighbour[f], value(f));
-        put(s.neighbour[f], s.owner[f], value(f));
+        put(s.neighbour[f], s.owner[f], value(firstLower + f));
     }
     for (std::size_t c = 0; c < couplings.row.size(); ++c) {
         if (toItself(c)) continue;
@@ -72,8 +73,11 @@ Csr layOut(const System& s, const Partition& partition, const Couplings& couplin
 
 Csr assemble(const System& s, const Partition& partition, const Couplings& couplings,
              double scale) {
+    const Index firstLower = s.faces + Index(couplings.row.size());
     Csr a = layOut(s, partition, couplings, 1, [&](Index k) {
-        return scale * (k < s.faces ? s.upper[k] : couplings.value[k - s.faces]);
+        return scale * (k < s.faces      ? s.upper[k]
+                        : k < firstLower ? couplings.value[k - s.faces]
+                                         : s.lower[k - firstLower]);
     });
     for (Index i = 0; i < s.rows; ++i) {
         a.column[a.start[i]] = i;
@@ -89,8 +93,12 @@ Csr assemble(const System& s, const Partition& partition, const Couplings& coupl
     return a;
 }
 
-Csr assemblePattern(const System& s, const Partition& partition, const Couplings& couplings) {
-    Csr a = layOut(s, partition, couplings, 0, [](Index k) { return k + 1.0; });
+Csr assemblePattern(const System& s, const Partition& partition, const Couplings& couplings,
+                    bool asymmetric) {
+    const Index firstLower = s.faces + Index(couplings.row.size());
+    Csr a = layOut(s, partition, couplings, 0, [&](Index k) {
+        return 1.0 + (asymmetric || k < firstLower ? k : k - firstLower);
+    });
     a.tidyGhosts();
     a.sortRows();
     return a;

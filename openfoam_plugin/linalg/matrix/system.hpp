@@ -22,10 +22,11 @@ public:
     virtual void add(const double* x, double* y, bool foreignOnly) = 0;
     // Adds each row's interface coefficients to `sums`.
     virtual void addRowSums(double* sums, bool foreignOnly) const = 0;
-    // The rows next to a foreign interface, in any order and with repeats.
-    virtual std::vector<Index> foreignRows() const = 0;
+    // The rows next to an interface, in order and without repeats
+    virtual std::vector<Index> rows(bool foreignOnly) const = 0;
     // The fixed couplings. Collective.
     virtual Couplings fixed(const Partition& partition) = 0;
+    virtual Index fixedCount() const = 0;
     // Today's values of those couplings.
     virtual void fixedValues(double* values) const = 0;
     // As much of the foreign couplings as is known. Collective.
@@ -41,17 +42,21 @@ struct System {
     Interfaces* interfaces;
     const double* source;
     double* solution;
+
+    bool symmetric() const { return lower == upper; }
 };
 
 // y = A x, in the order of operations of OpenFOAM's Amul. Collective. If asked, it sums each row on
 // the way, interfaces included.
 void multiply(const System& system, const double* x, double* y, double* rowSums = nullptr);
 
-// `scale` times a symmetric matrix, with the diagonal first in each row.
+// `scale` times the matrix, with the diagonal first in each row.
 Csr assemble(const System& system, const Partition& partition, const Couplings& couplings,
              double scale);
 
-// Its off-diagonal part, where the values count the faces and then the couplings, from 1.
-Csr assemblePattern(const System& system, const Partition& partition, const Couplings& couplings);
+// Its off-diagonal part, where the values count from 1: the upper faces, the couplings, and then
+// the lower faces if `asymmetric`.
+Csr assemblePattern(const System& system, const Partition& partition, const Couplings& couplings,
+                    bool asymmetric);
 
 }  // namespace pcgbandit

@@ -3,8 +3,10 @@
 namespace pcgbandit {
 
 Topology::Topology(Communicator& communicator, const System& system)
-    : comm(communicator), partition(comm, system.rows) {
-    double most[] = {double(!system.interfaces->foreignRows().empty()), double(system.rows)};
+    : comm(communicator),
+      partition(comm, system.rows),
+      mostGhosts(system.interfaces->fixedCount()) {
+    double most[] = {double(!system.interfaces->rows(true).empty()), double(system.rows)};
     comm.checkpoint();
     comm.max(most, 2);
     foreign = most[0] > 0;

@@ -17,8 +17,9 @@ public:
 
     Communicator& comm;
     const Partition partition;
-    bool foreign;    // whether any rank has a foreign interface
-    Index mostRows;  // on any rank
+    bool foreign;      // whether any rank has a foreign interface
+    Index mostRows;    // on any rank
+    Index mostGhosts;  // that a matrix on this rank can have
 
 private:
     std::optional<Couplings> fixed_;

@@ -1,40 +1,35 @@
-#include "dense_cholesky.hpp"
+#include "dense_ldu.hpp"
 
 #include <algorithm>
 
 namespace pcgbandit {
 
-// An AMI's weights are not quite symmetric. This takes the symmetric part, with the same row sums.
-DenseCholesky::DenseCholesky(const Csr& a)
-    : n_(a.rows()), matrix_(n_ * n_, 0), work_(n_ * n_), pivots_(n_) {
+DenseLdu::DenseLdu(const Csr& a) : n_(a.rows()), matrix_(n_ * n_, 0), work_(n_ * n_), pivots_(n_) {
     for (Index i = 0; i < n_; ++i) {
-        for (Index k = a.start[i]; k < a.start[i + 1]; ++k) {
-            const Index j = a.column[k];
-            const double half = a.value[k] / 2;
-            matrix_[i * n_ + j] += half;
-            matrix_[j * n_ + i] += half;
-            if (j != i) matrix_[i * n_ + i] += half, matrix_[j * n_ + j] -= half;
-        }
+        for (Index k = a.start[i]; k < a.start[i + 1]; ++k)
+            matrix_[i * n_ + a.column[k]] += a.value[k];
         for (Index j = i + 1; j < n_; ++j) row_.push_back(j);
         start_.push_back(Index(row_.size()));
     }
-    value_.resize(row_.size());
+    lower_.resize(row_.size());
+    upper_.resize(row_.size());
 }
 
-void DenseCholesky::factorise(const float* norms, const float* counts) {
+void DenseLdu::factorise(const float* norms, const float* counts) {
     double pivots[maxRows], gathered[maxRows], rowNorms[maxRows], rowCounts[maxRows];
     std::copy_n(norms, n_, gathered);
     std::copy(matrix_.begin(), matrix_.end(), work_.begin());
-    double* value = value_.data();
+    double *l = lower_.data(), *u = upper_.data();
     for (Index p = 0; p < n_; ++p) {
         const double* __restrict pivotRow = &work_[p * n_];
-        pivots[p] = isSingular(pivotRow[p], std::abs(gathered[p])) ? 0 : pivotRow[p];
+        pivots[p] = isSingular(std::abs(pivotRow[p]), std::abs(gathered[p])) ? 0 : pivotRow[p];
         const double reciprocal = pivots[p] ? 1 / pivots[p] : 0;
         for (Index i = p + 1; i < n_; ++i) {
-            const double factor = *value++ = pivotRow[i] * reciprocal;
-            if (factor == 0) continue;
             double* __restrict row = &work_[i * n_];
-            for (Index j = i; j < n_; ++j) row[j] -= factor * pivotRow[j];
+            const double factor = *l++ = row[p] * reciprocal;
+            *u++ = pivotRow[i] * reciprocal;
+            if (factor == 0) continue;
+            for (Index j = p + 1; j < n_; ++j) row[j] -= factor * pivotRow[j];
             gathered[i] -= factor * gathered[p];
         }
     }
@@ -43,20 +38,20 @@ void DenseCholesky::factorise(const float* norms, const float* counts) {
     pivots_.take(lower(), pivots, rowNorms, rowCounts);
 }
 
-void DenseCholesky::expect(const float* noise) {
+void DenseLdu::expect(const float* noise) {
     double wide[maxRows];
     std::copy_n(noise, n_, wide);
     pivots_.expect(lower(), wide);
 }
 
-void DenseCholesky::apply(const float* b, float* x) {
+void DenseLdu::apply(const float* b, float* x) {
     double wide[maxRows];
     std::copy_n(b, n_, wide);
-    pivots_.solveInPlace(lower(), wide);
+    pivots_.solveInPlace(lower(), upper(), wide);
     std::copy_n(wide, n_, x);
 }
 
-void DenseCholesky::rescale(const float* factor) {
+void DenseLdu::rescale(const float* factor) {
     for (Index i = 0; i < n_; ++i) {
         double *row = &matrix_[i * n_], before = 0, after = 0;
         for (Index j = 0; j < n_; ++j) {

@@ -6,11 +6,11 @@
 
 namespace pcgbandit {
 
-class DenseCholesky {
+class DenseLdu {
 public:
     static constexpr Index maxRows = 64;
 
-    explicit DenseCholesky(const Csr& a);
+    explicit DenseLdu(const Csr& a);
 
     // For each row: the norms and the number of the fine rows behind it
     void factorise(const float* norms, const float* counts);
@@ -19,13 +19,14 @@ public:
     Weakness weakness() const { return pivots_.weakness(); }
     void expect(const float* noise);
     void apply(const float* b, float* x);
-    std::size_t bytes() const { return bytesOf(matrix_, work_, row_, value_); }
+    std::size_t bytes() const { return bytesOf(matrix_, work_, row_, lower_, upper_); }
 
 private:
-    Triangle lower() const { return {n_, start_.data(), row_.data(), value_.data()}; }
+    Triangle lower() const { return {n_, start_.data(), row_.data(), lower_.data()}; }
+    Triangle upper() const { return {n_, start_.data(), row_.data(), upper_.data()}; }
 
     Index n_;
-    std::vector<double> matrix_, work_, value_;
+    std::vector<double> matrix_, work_, lower_, upper_;
     std::vector<Index> start_{0}, row_;
     GuardedPivots pivots_;
 };
