@@ -18,6 +18,8 @@ struct StreamInfo {
     // Whether a choice that was saved under other controls may come first
     bool open = true;
     std::string warmStart;
+
+    bool ownIsSmoother() const { return own == "smoothSolver"; }
 };
 
 // What every rank needs for one time step of a stream.

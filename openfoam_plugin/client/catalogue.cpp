@@ -51,6 +51,13 @@ Arm arm(const Atom& name) {
 
 Arm builtIn(const std::string& use) { return arm(table()["builtin"][use].atom()); }
 
+Arm builtIn(bool symmetric, bool ownIsSmoother, double dominance) {
+    // Above this, sweeps gain a decade in less time than a multigrid cycle takes.
+    constexpr double dominant = 0.2;
+    if (symmetric && dominance < dominant) return builtIn("symmetric");
+    return builtIn(ownIsSmoother ? "asymmetric" : "dominant");
+}
+
 bool isKeyword(const std::string& key) { return table()["keywords"].find(key).has_value(); }
 
 bool selectsPublishedArms(const std::string& key) {

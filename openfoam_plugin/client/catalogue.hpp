@@ -11,6 +11,9 @@ Arm arm(const Atom& name);
 // The arm to play before a server has answered: for "symmetric", "asymmetric" or "paper".
 Arm builtIn(const std::string& use);
 
+// The same once the matrix is known. `dominance` is as in docs/protocol.md.
+Arm builtIn(bool symmetric, bool ownIsSmoother, double dominance);
+
 bool isKeyword(const std::string& key);
 
 // Whether the keyword, with no `arms` beside it, asks for the published solver's arms.

@@ -4,6 +4,7 @@
 #include <random>
 #include <utility>
 
+#include "catalogue.hpp"
 #include "linalg/meter.hpp"
 
 namespace pcgbandit {
@@ -108,6 +109,7 @@ void Client::declare(const StreamInfo& info) {
         if (!conversation_) conversation_.emplace(id_, job_.server, job_.keyFile, job_.warn);
         urgent_ |= info.deterministic || info.waitsOnce;
     }
+    stream.guessing = !info.pinned && info.open && first == &*info.first;
     stream.schedule.leader = idOf(*first, job_.startTime);
     streams_.push_back(std::move(stream));
 }
@@ -124,6 +126,10 @@ std::uint16_t Client::idOf(const Arm& arm, double time) {
 
 void Client::describe(std::size_t id, double time, const Statistics& s) {
     StreamState& stream = streams_[id];
+    if (std::exchange(stream.guessing, false) && !stream.planned) {
+        const Arm first = catalogue::builtIn(stream.info.symmetric, stream.info.ownIsSmoother(), s.dominance);
+        stream.schedule.leader = idOf(first, time);
+    }
     stream.statistics = Packed::map({{"stream", long(id)},
                                      {"rows", long(s.rows)},
                                      {"nonzeros", long(s.nonzeros)},

@@ -39,6 +39,7 @@ private:
         std::optional<wire::Packed> statistics;
         Schedule schedule;
         bool declared = false, described = false, planned = false;
+        bool guessing = false;  // whether the first statistics may choose the leader
     };
 
     void loadState(const StreamInfo& info);

@@ -75,7 +75,9 @@ ArmResult Workspace::solve(const Method& method, const Request& request, Meter& 
         result.norm = residual().norm();
         forget(method);
     }
-    if (result.status == Status::breakdown || !std::isfinite(result.norm)) {
+    // Plain sweeps keep the sign, and only they leave the residual assumed.
+    const bool lostSign = request.keepsSign && residual().moved() && !residual().assumed() && residual().lostSign();
+    if (result.status == Status::breakdown || !std::isfinite(result.norm) || lostSign) {
         result.status = Status::breakdown;
         residual().restore();
         result.norm = residual().norm();

@@ -18,6 +18,8 @@ struct Request : Criteria {
     std::uint32_t slot = 0;
     // A history to keep up for another method, if this one has none
     int spareHistory = 0;
+    // Whether a method fails if it takes a positive field, with positive sources, to zero or below
+    bool keepsSign = false;
     // For a method whose type makes none. It need last only this solve.
     LinearMap<double>* preconditioner = nullptr;
 };

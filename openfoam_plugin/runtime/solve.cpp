@@ -159,7 +159,7 @@ double Solve::productsPerIteration(const Method& m) const {
 bool Solve::bindsMaxIter(const Method& m) const {
     return fixedWork_ ||
            (m.type->is(MethodType::smoother) && host_.tolerances.maxIter < leastMaxIter &&
-            stream_.controls.info.own == "smoothSolver");
+            stream_.controls.info.ownIsSmoother());
 }
 
 void Solve::publish() {
@@ -234,6 +234,7 @@ ArmResult Solve::attemptOurs(const Method& method, const Caps& caps) {
         request.minIterations = std::max(request.minIterations, host_.tolerances.leastIterations);
     request.maxIterations = iterationLimit(method);
     request.cap = cap(caps);
+    request.keepsSign = !stream_.controls.info.symmetric || stream_.controls.info.ownIsSmoother();
     request.setUpCap = caps.setUp;
     request.memoryLimit = session_.memoryShare();
     request.slot = std::uint32_t(stream_.id << 16) + std::min(stream_.solvesInStep, 255u);

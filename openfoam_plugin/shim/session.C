@@ -95,7 +95,7 @@ const FoamSession::KnownEntry* FoamSession::find(const lduMatrix::solver& solver
     info.own = solverName(own);
     info.tolerance = entry.getOrDefault<scalar>("tolerance", lduMatrix::defaultTolerance);
     info.relTol = entry.getOrDefault<scalar>("relTol", 0);
-    const int nSweeps = info.own == "smoothSolver" ? own.getOrDefault<int>("nSweeps", 1) : 1;
+    const int nSweeps = info.ownIsSmoother() ? own.getOrDefault<int>("nSweeps", 1) : 1;
     Stream* stream = runtime.addStream(std::move(*controls));
     return stream ? &versions.emplace_front(
                         KnownEntry{dictionary(dictionary::null, entry), own, stream, nSweeps})

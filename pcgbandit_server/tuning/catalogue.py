@@ -19,6 +19,8 @@ METHODS = {
     "cholesky": "sparse Cholesky",
     "amg": "single-precision algebraic multigrid",
     "boomeramg": "hypre's BoomerAMG",
+    "sweeps": "vectorised symmetric Gauss-Seidel",
+    "bicgstab": "BiCGStab over vectorised symmetric Gauss-Seidel",
 }
 
 
@@ -64,6 +66,7 @@ def plugin_table() -> bytes:
             "builtin": {
                 "symmetric": DEFAULT_ARMS[True][0].name,
                 "asymmetric": DEFAULT_ARMS[False][0].name,
+                "dominant": "bicgstab",
                 "paper": DIC.name,
             },
             "keywords": KEYWORDS,

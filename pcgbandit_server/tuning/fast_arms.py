@@ -10,6 +10,7 @@ from .arm import Arm, Config, Counts
 from .statistics import Statistics
 
 HOPELESS_SETUP = 6000  # products: about as long as a thousand solves
+ELLIPTIC_REACH = 12  # cells: an error that spreads less gives coarse levels nothing to do
 
 _AMG: Config = {
     "method": "amg",
@@ -43,6 +44,37 @@ def _cholesky_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
     per_decade = 1.2 * bool(config["reuse"]) if exact else 0.5 * matrix.reach() ** 0.5
     obstacle = "its factor would be too large for this mesh" * (setup > HOPELESS_SETUP)
     return Counts(2.5 + fill / 5, per_decade, setup, exact, obstacle)
+
+
+def _sweep_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
+    """Over-relaxation gains only where plain sweeps are slow, and costs where they are not."""
+    omega, plain = float(config["omega"]), 0.15 * matrix.reach() ** 2
+    return Counts(0.35, max(plain * (2 - omega) / omega, 3 * (omega - 1)))
+
+
+def _bicgstab_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
+    plain = _sweep_counts({"omega": 1}, matrix, ranks)
+    accelerated = Counts(0.9, 0.55 * matrix.reach() / float(config["omega"]))
+    return min(plain, accelerated, key=lambda counts: counts.iteration * counts.per_decade)
+
+
+def _elliptic_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
+    counts = _multigrid_counts(config, matrix, ranks)
+    obstacle = "the matrix is not nearly elliptic" * (matrix.reach() < ELLIPTIC_REACH)
+    return counts._replace(per_decade=1.5 * counts.per_decade, obstacle=obstacle)
+
+
+def _sweeps(omega: float) -> Arm:
+    name, detail = ("", "") if omega == 1 else (f"-{omega}", f", over-relaxed by {omega}")
+    config: Config = {"method": "sweeps", "omega": omega}
+    description = f"vectorised symmetric Gauss-Seidel{detail}"
+    return Arm(f"sweeps{name}", config, description, _sweep_counts, bounded=omega == 1)
+
+
+def _bicgstab(omega: float) -> Arm:
+    sweeps = _sweeps(omega)
+    name, config = sweeps.name.replace("sweeps", "bicgstab"), sweeps.config | {"method": "bicgstab"}
+    return Arm(name, config, f"BiCGStab over {sweeps.description}", _bicgstab_counts)
 
 
 def _multigrid(name: str, detail: str, **changes: int | float | str) -> Arm:
@@ -82,7 +114,17 @@ FAST_ARMS = [
         "hypre's BoomerAMG, reused across solves",
         lambda config, matrix, ranks: Counts(12, 1.2, 250),
     ),
+    _sweeps(1),
+    _bicgstab(1),
 ]
 
-# While this is empty, the built-in choice for an asymmetric matrix is the user's own solver.
-FAST_ASYMMETRIC_ARMS: list[Arm] = []
+FAST_ASYMMETRIC_ARMS = [
+    *map(_sweeps, (1, 1.15, 1.3)),
+    *map(_bicgstab, (1, 1.4)),
+    # Its own name, since a name has one set of counts.
+    _USUAL._replace(
+        name="amg-bicgstab",
+        description=f"BiCGStab over {_USUAL.description}",
+        counts=_elliptic_counts,
+    ),
+]

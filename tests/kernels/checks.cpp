@@ -348,9 +348,10 @@ GROUP(memoryWhileBuilding) {
         const auto workspace = Workspace::create(MeshContext::create(serial, part.system));
         workspace->begin(part.system, true, amg());
         Request request;
-        request.memoryLimit = 1;
+        request.setUpCap = 0;
         Meter meter(true);
         workspace->solve(amg(), request, meter);  // makes the finest level, which is not counted
+        request.setUpCap = unlimited;
         request.memoryLimit = limit;
         request.target = workspace->residual().norm() / 10;
         const long before = peakBytes = liveBytes.load();

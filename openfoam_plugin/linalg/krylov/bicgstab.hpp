@@ -44,10 +44,6 @@ public:
 private:
     using Krylov<T>::comm_, Krylov<T>::rows_, Krylov<T>::r_, Krylov<T>::unit_, Krylov<T>::fresh_;
 
-    // Where t is nearly orthogonal to r, the least residual would spoil the next step's
-    // coefficients. The cosine counts as at least this (Sleijpen and van der Vorst, 1995).
-    static constexpr double leastCosine = 0.7;
-
     double dot(const Buffer<T>& x, const Buffer<T>& y) const {
         return vectorKernels<T>().dot(padded(rows_), x.data(), y.data());
     }
@@ -77,10 +73,9 @@ private:
     T stabilise(LinearMap<T>& a, LinearMap<T>& preconditioner) {
         preconditioner.apply(r_.data(), z_.data());
         a.apply(z_.data(), t_.data());
-        double dots[] = {dot(t_, r_), dot(t_, t_), dot(r_, r_)};
-        comm_.sum(dots, 3);
-        const double least = leastCosine * std::sqrt(dots[1] * dots[2]);
-        return T(omega_ = std::copysign(std::max(std::abs(dots[0]), least), dots[0]) / dots[1]);
+        double dots[] = {dot(t_, r_), dot(t_, t_)};
+        comm_.sum(dots, 2);
+        return T(omega_ = dots[0] / dots[1]);
     }
 
     Buffer<T> shadow_, p_, v_, z_, t_;
