@@ -55,7 +55,9 @@ Arm builtIn(bool symmetric, bool ownIsSmoother, double dominance) {
     // Above this, sweeps gain a decade in less time than a multigrid cycle takes.
     constexpr double dominant = 0.2;
     if (symmetric && dominance < dominant) return builtIn("symmetric");
-    return builtIn(ownIsSmoother ? "asymmetric" : "dominant");
+    // Below this, errors spread over dozens of cells, as in a pressure equation.
+    constexpr double elliptic = 0.01;
+    return builtIn(ownIsSmoother ? "asymmetric" : dominance < elliptic ? "elliptic" : "dominant");
 }
 
 bool isKeyword(const std::string& key) { return table()["keywords"].find(key).has_value(); }

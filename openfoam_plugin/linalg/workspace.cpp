@@ -3,6 +3,10 @@
 namespace pcgbandit {
 namespace {
 
+// Iterations without halving the norm. One-level CG may rest for longer on a large mesh and still
+// arrive, but BiCGStab in single precision that rests this long has lost its way.
+constexpr int scalableStall = 100, oneLevelStall = 250;
+
 // scale * A in double precision
 class ExactOperator : public LinearMap<double> {
 public:
@@ -76,7 +80,8 @@ ArmResult Workspace::solve(const Method& method, const Request& request, Meter& 
         forget(method);
     }
     // Plain sweeps keep the sign, and only they leave the residual assumed.
-    const bool lostSign = request.keepsSign && residual().moved() && !residual().assumed() && residual().lostSign();
+    const bool lostSign =
+        request.keepsSign && residual().moved() && !residual().assumed() && residual().lostSign();
     if (result.status == Status::breakdown || !std::isfinite(result.norm) || lostSign) {
         result.status = Status::breakdown;
         residual().restore();
@@ -89,7 +94,7 @@ ArmResult Workspace::solve(const Method& method, const Request& request, Meter& 
 void Workspace::runOwnLoop(Attempt& attempt) {
     if (fault_.anywhere()) comm_.collectiveTry([&] { fault_.inSetUp(); });
     attempt.meter.charge(residual().work());
-    StoppingRule rule(attempt.request, attempt.meter, false);
+    StoppingRule rule(attempt.request, attempt.meter, attempt.method.type->is(MethodType::smoother) ? 0 : oneLevelStall);
     converge(attempt, *attempt.method.type->iterate(attempt.method, *mesh_), rule);
 }
 
@@ -97,7 +102,7 @@ void Workspace::run(Attempt& attempt) {
     const Request& request = attempt.request;
     ArmResult& result = attempt.result;
     if (!request.preconditioner) prepare(attempt);
-    StoppingRule rule(request, attempt.meter, attempt.method.type->is(MethodType::scalable));
+    StoppingRule rule(request, attempt.meter, attempt.method.type->is(MethodType::scalable) ? scalableStall : 0);
 
     // A history is in single precision, which a scaled system overflows, and serves only CG.
     const int depth = int(attempt.method["history"]);

@@ -133,7 +133,8 @@ void Controls::chooseFirstArm() {
                       return catalogue::selectsPublishedArms(item.first);
                   });
     info.open = !published && !explicitArms;
-    info.first = !info.symmetric ? (info.open ? catalogue::builtIn("asymmetric") : catalogue::arm(std::string("own")))
+    info.first = !info.symmetric ? (info.open ? catalogue::builtIn("asymmetric")
+                                              : catalogue::arm(std::string("own")))
                  : explicitArms  ? catalogue::arm(std::get<std::vector<Atom>>(arms->second).front())
                                  : catalogue::builtIn(published ? "paper" : "symmetric");
 }

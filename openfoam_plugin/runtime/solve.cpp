@@ -10,7 +10,7 @@ namespace {
 // Users size maxIter for the solver that they had, so other arms get at least the stock default.
 constexpr int leastMaxIter = 1000;
 // Our sweeps may need a few more iterations than the user's smoother, so they get this many times.
-constexpr int smootherMargin = 2;
+constexpr double smootherMargin = 1.5;
 // A stock solver's reduction is asked for with this margin, and may be missed by as much.
 constexpr double slack = 1e-3;
 // The host's work, in products with the matrix: an iteration with DIC or a smoother, a cycle of
@@ -158,7 +158,7 @@ double Solve::productsPerIteration(const Method& m) const {
 // Whether reaching the limit is the end that the user meant, and no failure
 bool Solve::bindsMaxIter(const Method& m) const {
     return fixedWork_ ||
-           (m.type->is(MethodType::smoother) && host_.tolerances.maxIter < leastMaxIter &&
+           (m.type->is(MethodType::smoother) &&
             stream_.controls.info.ownIsSmoother());
 }
 
@@ -174,7 +174,7 @@ void Solve::publish() {
 int Solve::iterationLimit(const Method& m) const {
     const Tolerances& t = host_.tolerances;
     if (isOwn(m)) return t.maxIter;
-    if (bindsMaxIter(m) && !fixedWork_) return std::max(smootherMargin * t.maxIter, t.minIter);
+    if (bindsMaxIter(m) && !fixedWork_) return std::max(int(std::min(smootherMargin * t.maxIter, 1e9)), t.minIter);
     if (!fixedWork_) return std::max({leastMaxIter, t.maxIter, t.minIter});
     const double ratio = m.type->is(MethodType::scalable)
                              ? 1

@@ -67,6 +67,7 @@ def plugin_table() -> bytes:
                 "symmetric": DEFAULT_ARMS[True][0].name,
                 "asymmetric": DEFAULT_ARMS[False][0].name,
                 "dominant": "bicgstab",
+                "elliptic": "amg-bicgstab",
                 "paper": DIC.name,
             },
             "keywords": KEYWORDS,

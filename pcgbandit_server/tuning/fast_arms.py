@@ -120,7 +120,7 @@ FAST_ARMS = [
 
 FAST_ASYMMETRIC_ARMS = [
     *map(_sweeps, (1, 1.15, 1.3)),
-    *map(_bicgstab, (1, 1.4)),
+    *map(_bicgstab, (1, 1.3)),
     # Its own name, since a name has one set of counts.
     _USUAL._replace(
         name="amg-bicgstab",

@@ -28,20 +28,24 @@ Problem transport(const Grid& grid, unsigned seed, double peclet, double inertia
 Values direct(const Problem& p) {
     std::vector<Eigen::Triplet<double>> entries;
     for (Index i = 0; i < p.rows(); ++i) entries.emplace_back(i, i, p.diagonal[i]);
-    for (const Edge& e : p.edges) entries.emplace_back(e.i, e.j, e.value), entries.emplace_back(e.j, e.i, e.value + e.skew);
+    for (const Edge& e : p.edges)
+        entries.emplace_back(e.i, e.j, e.value), entries.emplace_back(e.j, e.i, e.value + e.skew);
     Eigen::SparseMatrix<double> a(p.rows(), p.rows());
     a.setFromTriplets(entries.begin(), entries.end());
-    const Eigen::VectorXd x = Eigen::SparseLU<decltype(a)>(a).solve(Eigen::VectorXd::Map(p.source.data(), p.rows()));
+    const Eigen::VectorXd x =
+        Eigen::SparseLU<decltype(a)>(a).solve(Eigen::VectorXd::Map(p.source.data(), p.rows()));
     return Values(x.begin(), x.end());
 }
 
 // Pairs of sweeps in double precision, row by row, until the residual has fallen by `reduction`
 std::pair<int, Values> obviousSweeps(const Problem& p, double reduction) {
     std::vector<std::vector<std::pair<Index, double>>> rows(p.rows());
-    for (const Edge& e : p.edges) rows[e.i].emplace_back(e.j, e.value), rows[e.j].emplace_back(e.i, e.value + e.skew);
+    for (const Edge& e : p.edges)
+        rows[e.i].emplace_back(e.j, e.value), rows[e.j].emplace_back(e.i, e.value + e.skew);
     Values x = p.guess;
     int pairs = 0;
-    for (const double target = reduction * p.residualNorm(x); p.residualNorm(x) >= target; ++pairs) {
+    for (const double target = reduction * p.residualNorm(x); p.residualNorm(x) >= target;
+         ++pairs) {
         for (Index k = 0; k < 2 * p.rows(); ++k) {
             const Index i = std::min(k, 2 * p.rows() - 1 - k);
             double sum = p.source[i];
@@ -53,7 +57,12 @@ std::pair<int, Values> obviousSweeps(const Problem& p, double reduction) {
 }
 
 GROUP(asymmetricMethods) {
-    const Grid grids[] = {{23, 17, 1, 10}, {9, 7, 6, 1, 5, Grid::wall, Edge::cyclic, true}, {12, 5, 4, 1, 1, Grid::wall, Edge::foreign}, {3, 40, 1}, {1, 1, 1}, {17, 1, 1}};
+    const Grid grids[] = {{23, 17, 1, 10},
+                          {9, 7, 6, 1, 5, Grid::wall, Edge::cyclic, true},
+                          {12, 5, 4, 1, 1, Grid::wall, Edge::foreign},
+                          {3, 40, 1},
+                          {1, 1, 1},
+                          {17, 1, 1}};
     unsigned seed = 0;
     for (const Grid& grid : grids) {
         Problem p = transport(grid, ++seed, 3, 0.05);
@@ -64,11 +73,17 @@ GROUP(asymmetricMethods) {
                 for (const double reduction : {1e-3, 1e-11}) {
                     const Result r = solve({p}, m, cuts, reduction)[0];
                     double error = 0, size = 0;
-                    for (Index i = 0; i < p.rows(); ++i) error = std::max(error, std::abs(r.solution[i] - exact[i])), size = std::max(size, std::abs(exact[i]));
-                    CHECK(r.outcome.status == Status::converged && r.reduction < 1.001 * reduction && error < 300 * reduction * size,
-                          "grid %u, %s on %zu: status %d, reduction %g, error %g", seed, m.type->name.c_str(), cuts.size() - 1, int(r.outcome.status), r.reduction, error / size);
+                    for (Index i = 0; i < p.rows(); ++i)
+                        error = std::max(error, std::abs(r.solution[i] - exact[i])),
+                        size = std::max(size, std::abs(exact[i]));
+                    CHECK(r.outcome.status == Status::converged &&
+                              r.reduction < 1.001 * reduction && error < 300 * reduction * size,
+                          "grid %u, %s on %zu: status %d, reduction %g, error %g", seed,
+                          m.type->name.c_str(), cuts.size() - 1, int(r.outcome.status), r.reduction,
+                          error / size);
                     const double reported = r.outcome.norm / p.residualNorm(p.guess);
-                    CHECK(std::abs(reported - r.reduction) < 0.05 * reduction, "%g against %g", reported, r.reduction);
+                    CHECK(std::abs(reported - r.reduction) < 0.05 * reduction, "%g against %g",
+                          reported, r.reduction);
                 }
             }
         }
@@ -79,7 +94,8 @@ GROUP(asymmetricMethods) {
 GROUP(intake) {
     Communicator serial;
     for (const auto seam : {Edge::face, Edge::cyclic, Edge::foreign}) {
-        Problem p = transport({13, 7, 5, 100.3, 3.1, Grid::wall, seam, seam == Edge::cyclic}, 2, 5, 0.1);
+        Problem p =
+            transport({13, 7, 5, 100.3, 3.1, Grid::wall, seam, seam == Edge::cyclic}, 2, 5, 0.1);
         for (Index i = 0; i < p.rows(); ++i) p.guess[i] = 3 + std::sin(i);
         Part part(serial, p, 0, p.rows());
         const auto workspace = Workspace::create(MeshContext::create(serial, part.system));
@@ -88,7 +104,8 @@ GROUP(intake) {
         const Values byFaces = {r.norm(), r.normFactor(), r.floor(), r.scale()};
         workspace->begin(part.system, false, sweeps());
         const Values byRows = {r.norm(), r.normFactor(), r.floor(), r.scale()};
-        for (int k = 0; k < 4; ++k) CHECK(r.byRows() && std::abs(byRows[k] / byFaces[k] - 1) < 1e-12, "figure %d", k);
+        for (int k = 0; k < 4; ++k)
+            CHECK(r.byRows() && std::abs(byRows[k] / byFaces[k] - 1) < 1e-12, "figure %d", k);
     }
 }
 
@@ -109,7 +126,8 @@ GROUP(nearlyElliptic) {
     for (const auto& [m, most] : bounds) {
         for (const int ranks : {1, 3}) {
             const Result r = solve({p}, m, evenly(p.rows(), ranks), 1e-8)[0];
-            CHECK(r.reduction < 1e-8 && r.outcome.iterations <= most, "%s: %d", m.type->name.c_str(), r.outcome.iterations);
+            CHECK(r.reduction < 1e-8 && r.outcome.iterations <= most, "%s: %d",
+                  m.type->name.c_str(), r.outcome.iterations);
         }
     }
 }
@@ -120,17 +138,22 @@ GROUP(bounds) {
     for (unsigned seed = 1; seed <= 8; ++seed) {
         std::mt19937 random(seed);
         const bool fraction = seed % 2;
-        Problem p = transport({31, 20, 1, 1, 1, Grid::singular, Edge::cyclic, seed > 6}, seed, 1e4, 0);
+        Problem p =
+            transport({31, 20, 1, 1, 1, Grid::singular, Edge::cyclic, seed > 6}, seed, 1e4, 0);
         for (Index i = 0; i < p.rows(); ++i) {
-            const double inertia = 1e-3 * p.diagonal[i], sink = random() % 9 ? 0 : 1e12 * p.diagonal[i];
-            p.guess[i] = fraction ? random() % 2 : std::pow(10, -25.0 * (i % 31) / 30) * (1 + random() % 9);
+            const double inertia = 1e-3 * p.diagonal[i],
+                         sink = random() % 9 ? 0 : 1e12 * p.diagonal[i];
+            p.guess[i] =
+                fraction ? random() % 2 : std::pow(10, -25.0 * (i % 31) / 30) * (1 + random() % 9);
             p.source[i] = inertia * p.guess[i] + (fraction ? sink * (seed % 4 == 1) : 0);
             p.diagonal[i] += inertia + sink;
         }
         for (const int ranks : {1, 3}) {
             const Result r = solve({p}, sweeps(), evenly(p.rows(), ranks), 0.1)[0];
             const auto [low, high] = std::minmax_element(r.solution.begin(), r.solution.end());
-            CHECK(r.outcome.status == Status::converged && (fraction ? *low >= 0 && *high <= 1 + 1e-15 : *low > 0), "seed %u: %g to 1 + %g", seed, *low, *high - 1);
+            CHECK(r.outcome.status == Status::converged &&
+                      (fraction ? *low >= 0 && *high <= 1 + 1e-15 : *low > 0),
+                  "seed %u: %g to 1 + %g", seed, *low, *high - 1);
         }
     }
 }
@@ -147,15 +170,19 @@ GROUP(lostSign) {
         request.keepsSign = keepsSign;
         const Result r = solve({p}, amg(), {0, p.rows()}, 0.1, request)[0];
         const double low = *std::min_element(r.solution.begin(), r.solution.end());
-        CHECK((low > 0) == keepsSign && (r.outcome.status == Status::breakdown) == keepsSign, "%g", low);
+        CHECK((low > 0) == keepsSign && (r.outcome.status == Status::breakdown) == keepsSign, "%g",
+              low);
     }
 }
 
 GROUP(divergingSweeps) {
     Problem p = diffusion({30, 30, 1}, 1);
-    for (Edge& e : p.edges) e.value += 4, e.skew = -8;  // central differences at a Peclet number of 8
+    for (Edge& e : p.edges)
+        e.value += 4, e.skew = -8;  // central differences at a Peclet number of 8
     const Result r = solve({p}, sweeps(), evenly(p.rows(), 2), 1e-6)[0];
-    CHECK(r.outcome.status == Status::breakdown && r.outcome.iterations <= 5 && r.solution == p.guess, "%d", r.outcome.iterations);
+    CHECK(
+        r.outcome.status == Status::breakdown && r.outcome.iterations <= 5 && r.solution == p.guess,
+        "%d", r.outcome.iterations);
 }
 
 GROUP(sweepsThatAreOwed) {
@@ -164,7 +191,9 @@ GROUP(sweepsThatAreOwed) {
     request.minIterations = 40;
     for (const Method& m : {sweeps(), biCgStab(), amg()}) {
         const Result r = solve({p}, m, {0, p.rows()}, 0.5, request)[0];
-        CHECK(r.outcome.status == Status::converged && r.outcome.iterations == 40 && r.reduction < 1e-13, "%s: %d, %g", m.type->name.c_str(), r.outcome.iterations, r.reduction);
+        CHECK(r.outcome.status == Status::converged && r.outcome.iterations == 40 &&
+                  r.reduction < 1e-13,
+              "%s: %d, %g", m.type->name.c_str(), r.outcome.iterations, r.reduction);
     }
 }
 

@@ -20,10 +20,11 @@ struct Criteria {
 
 class StoppingRule {
 public:
-    StoppingRule(const Criteria& criteria, Meter& meter, bool detectsStalls)
+    // A method has stalled if `stallIterations` do not halve the norm. 0 sets no such limit.
+    StoppingRule(const Criteria& criteria, Meter& meter, int stallIterations)
         : criteria_(criteria),
           meter_(meter),
-          detectsStalls_(detectsStalls),
+          stallIterations_(stallIterations),
           deadline_(criteria.cap < unlimited ? meter.seconds() + criteria.cap : unlimited) {}
 
     struct Pass {
@@ -45,7 +46,7 @@ public:
         if (norm_ < 0.5 * best_) best_ = norm_, bestAt_ = iterations_;
         if (stagnant()) return Status::converged;
         if (iterations_ - passStart_ >= pass_.patience || outOfIterations() ||
-            (detectsStalls_ && iterations_ - bestAt_ > stallIterations)) {
+            (stallIterations_ && iterations_ - bestAt_ > stallIterations_)) {
             return Status::stalled;
         }
         return std::nullopt;
@@ -53,7 +54,7 @@ public:
 
     // Whether the norm has been within the noise, and has stopped falling
     bool stagnant() const {
-        return detectsStalls_ && best_ <= pass_.noise && iterations_ - bestAt_ >= idleIterations;
+        return stallIterations_ && best_ <= pass_.noise && iterations_ - bestAt_ >= idleIterations;
     }
 
     // On this rank. An iteration shares it in a reduction that it makes anyway.
@@ -76,14 +77,13 @@ public:
     double norm() const { return norm_; }
 
 private:
-    // A scalable method has stalled if this many iterations do not halve the norm.
-    static constexpr int stallIterations = 100;
-    // Within the noise it gets this many.
+    // Within the noise it gets only this many.
     static constexpr int idleIterations = 3;
 
     const Criteria& criteria_;
     Meter& meter_;
-    bool detectsStalls_, late_ = false;
+    int stallIterations_;
+    bool late_ = false;
     double deadline_, norm_ = 0, best_ = 0;
     Pass pass_{};
     int iterations_ = 0, passStart_ = 0, bestAt_ = 0;

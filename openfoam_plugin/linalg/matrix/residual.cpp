@@ -151,7 +151,8 @@ bool Residual::lostSign() const {
     const System& s = system_;
     Index i = 0;
     bool lost = false;
-    for (; i < s.rows && guess_[i] > 0 && s.source[i] * s.diagonal[i] >= 0; ++i) lost |= s.solution[i] <= 0;
+    for (; i < s.rows && guess_[i] > 0 && s.source[i] * s.diagonal[i] >= 0; ++i)
+        lost |= s.solution[i] <= 0;
     double found[] = {double(lost), double(i < s.rows)};
     comm_.max(found, 2);
     return found[0] > 0 && found[1] == 0;

@@ -71,7 +71,8 @@ public:
     // Energy falls in every step of CG but the norm need not. One that has grown this much is a
     // poor hand-over to the next method.
     bool diverged() const { return blownUp_ || !(norm_ < 1e3 * initialNorm_ + wholeFloor_); }
-    // Whether a first guess above zero, with no source below it, has become zero or less. Collective.
+    // Whether a first guess above zero, with no source below it, has become zero or less.
+    // Collective.
     bool lostSign() const;
     // Makes the diagonal positive, and about 1
     double scale() const { return scale_; }

@@ -86,7 +86,8 @@ private:
         if (mesh_.topology.foreign) return;
         const double error =
             rounding * measured.size + mesh_.topology.comm.total(moved) * toNorm / unit_;
-        estimate_ = {std::max(measured.residual, rounding * mesh_.residual.norm()), 2 * error};  // a row and a column
+        estimate_ = {std::max(measured.residual, rounding * mesh_.residual.norm()),
+                     2 * error};  // a row and a column
     }
 
     MeshContext& mesh_;
