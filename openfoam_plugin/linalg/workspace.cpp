@@ -94,7 +94,8 @@ ArmResult Workspace::solve(const Method& method, const Request& request, Meter& 
 void Workspace::runOwnLoop(Attempt& attempt) {
     if (fault_.anywhere()) comm_.collectiveTry([&] { fault_.inSetUp(); });
     attempt.meter.charge(residual().work());
-    StoppingRule rule(attempt.request, attempt.meter, attempt.method.type->is(MethodType::smoother) ? 0 : oneLevelStall);
+    StoppingRule rule(attempt.request, attempt.meter,
+                      attempt.method.type->is(MethodType::smoother) ? 0 : oneLevelStall);
     converge(attempt, *attempt.method.type->iterate(attempt.method, *mesh_), rule);
 }
 
@@ -102,7 +103,8 @@ void Workspace::run(Attempt& attempt) {
     const Request& request = attempt.request;
     ArmResult& result = attempt.result;
     if (!request.preconditioner) prepare(attempt);
-    StoppingRule rule(request, attempt.meter, attempt.method.type->is(MethodType::scalable) ? scalableStall : 0);
+    StoppingRule rule(request, attempt.meter,
+                      attempt.method.type->is(MethodType::scalable) ? scalableStall : 0);
 
     // A history is in single precision, which a scaled system overflows, and serves only CG.
     const int depth = int(attempt.method["history"]);

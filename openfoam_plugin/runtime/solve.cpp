@@ -158,8 +158,7 @@ double Solve::productsPerIteration(const Method& m) const {
 // Whether reaching the limit is the end that the user meant, and no failure
 bool Solve::bindsMaxIter(const Method& m) const {
     return fixedWork_ ||
-           (m.type->is(MethodType::smoother) &&
-            stream_.controls.info.ownIsSmoother());
+           (m.type->is(MethodType::smoother) && stream_.controls.info.ownIsSmoother());
 }
 
 void Solve::publish() {
@@ -174,7 +173,8 @@ void Solve::publish() {
 int Solve::iterationLimit(const Method& m) const {
     const Tolerances& t = host_.tolerances;
     if (isOwn(m)) return t.maxIter;
-    if (bindsMaxIter(m) && !fixedWork_) return std::max(int(std::min(smootherMargin * t.maxIter, 1e9)), t.minIter);
+    if (bindsMaxIter(m) && !fixedWork_)
+        return std::max(int(std::min(smootherMargin * t.maxIter, 1e9)), t.minIter);
     if (!fixedWork_) return std::max({leastMaxIter, t.maxIter, t.minIter});
     const double ratio = m.type->is(MethodType::scalable)
                              ? 1

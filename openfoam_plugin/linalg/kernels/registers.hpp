@@ -5,9 +5,9 @@
 #include "linalg/types.hpp"
 
 #ifdef __clang__
-#define PCGBANDIT_SHUFFLE(Indexes, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define PCGBANDIT_SHUFFLE(Indexes, v, ...) __builtin_shufflevector(v, v, __VA_ARGS__)
 #else
-#define PCGBANDIT_SHUFFLE(Indexes, a, b, ...) __builtin_shuffle(a, b, Indexes{__VA_ARGS__})
+#define PCGBANDIT_SHUFFLE(Indexes, v, ...) __builtin_shuffle(v, Indexes{__VA_ARGS__})
 #endif
 
 namespace pcgbandit {

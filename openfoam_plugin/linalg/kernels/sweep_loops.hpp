@@ -127,22 +127,24 @@ struct SweepLoops : SlotLoops<Isa> {
         }
     }
 
-    // Lane i takes lane i - by of v, or else `fill`.
-    template <int by, int... lane>
-    static V shifted(V v, V fill, std::integer_sequence<int, lane...>) {
-        return PCGBANDIT_SHUFFLE(I, v, fill,
-                                 (lane - by >= 0 && lane - by < L ? lane - by : L + lane)...);
+    // One stage of the scan below. In each block of 2 * half lanes, the later half continues from
+    // the end of the earlier one.
+    template <bool backwards, int half, int... lane>
+    static void join(V& t, V& a, std::integer_sequence<int, lane...>) {
+        const V tEnd = PCGBANDIT_SHUFFLE(I, t, (lane & -2 * half) + half - !backwards...);
+        const V aEnd = PCGBANDIT_SHUFFLE(I, a, (lane & -2 * half) + half - !backwards...);
+        const I later{-(bool(lane & half) != backwards)...};
+        t += V(I(a) & later) * tEnd;
+        a = later ? a * aEnd : a;
     }
 
-    // Solves x_i = t_i + a_i x_(i -+ 1) inside a register, by recursive doubling. Afterwards
-    // x = t + a carry, where carry is the x just outside.
-    template <bool backwards, int by = 1>
+    // Solves x_i = t_i + a_i x_(i -+ 1) inside a register, by a prefix scan (Sklansky, 1960).
+    // Afterwards x = t + a carry, where carry is the x just outside.
+    template <bool backwards, int half = 1>
     static void scan(V& t, V& a) {
-        if constexpr (by < L) {
-            constexpr std::make_integer_sequence<int, L> lanes;
-            t += a * shifted<backwards ? -by : by>(t, V{}, lanes);
-            a *= shifted<backwards ? -by : by>(a, V{} + 1, lanes);
-            scan<backwards, 2 * by>(t, a);
+        if constexpr (half < L) {
+            join<backwards, half>(t, a, std::make_integer_sequence<int, L>());
+            scan<backwards, 2 * half>(t, a);
         }
     }
 
