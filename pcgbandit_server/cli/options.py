@@ -6,9 +6,7 @@ import typer
 
 Fields = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="NAMES", help="Fields to switch, such as p,U. Default: all that use PCG or GAMG."
-    ),
+    typer.Option(metavar="NAMES", help="Switch only these fields, such as p,U. Default: all."),
 ]
 
 

@@ -51,7 +51,7 @@ def test_a_library_added_in_between_is_kept(libs, left, order, make_case):
 
 def test_a_solver_chosen_in_between_is_kept(make_case):
     case = make_case()
-    enable(case)
+    enable(case, ["p"])
     edit(case / "system/fvSolution", "PCGBandit", "PBiCGStab")
     disable(case)
     clean = (Path(__file__).parent / "forms/plain/fvSolution").read_text()
@@ -88,7 +88,7 @@ def test_without_its_record_it_says_that_the_case_is_still_switched(make_case):
 def test_an_entry_switched_by_hand_keeps_the_library_until_it_goes(make_case):
     case = make_case()
     original = snapshot(case)
-    enable(case)
+    enable(case, ["p"])
     edit(case / "system/fvSolution", "smoothSolver", "PCGBandit")
     for _ in range(2):
         assert "U was not switched by enable" in disable(case).notes[0]

@@ -51,6 +51,20 @@ def test_every_field_reached_is_listed(make_case):
     assert plan.selects("region0", "pcorr") and not plan.selects("region0", "U")
 
 
+def test_every_iterative_entry_is_switched_unless_it_would_break(make_case):
+    names = ["PCG", "FPCG", "PPCG", "PPCR", "PBiCG", "PBiCGStab", "GAMG", "smoothSolver"]
+    entries = "".join(f"by{name} {{ solver {name}; }}\n" for name in names)
+    entries += """U { $bysmoothSolver; type coupled; }
+        V { solver smoothSolver; type $FROM_THE_SHELL; }
+        swept { solver smoothSolver; nSweeps -2; }
+        rho { solver diagonal; } gpu { solver petsc; } alpha { nAlphaCorr 1; }"""
+    case = make_case(solvers=entries)
+    assert [entry.former for entry in enable(case).entries] == names
+    assert solver(case, "U") == "smoothSolver"
+    disable(case)
+    assert [entry.key for entry in enable(case, ["gpu", "swept"]).entries] == ["swept", "gpu"]
+
+
 def test_an_heir_that_was_not_chosen_keeps_its_solver(make_case):
     case = make_case(solvers=PCG + " pFinal { $p; } pB { $p; } pBFinal { $pB; }")
     plan = enable(case, ["p"])
@@ -68,7 +82,7 @@ def test_keys_are_added_and_can_be_changed(make_case):
     case = make_case("macros")
     original = snapshot(case)
     for arms in ("paper", "(DIC own)"):
-        enable(case, keys={"arms": arms})
+        enable(case, ["p.*", "p_rgh"], {"arms": arms})
     solvers = read_dictionary(case / "system/fvSolution").get("solvers")
     assert solvers.text("p_rghFinal/arms") == "( DIC own )"
     assert solvers.get("U/arms") is None
@@ -153,10 +167,10 @@ def test_finite_area_entries_are_switched_and_restored(make_case, folder):
     file.parent.mkdir(exist_ok=True)
     file.write_text("solvers { Ts { solver PCG; preconditioner DIC; } hf { solver PBiCGStab; } }")
     original = snapshot(case)
-    plan = enable(case)
+    plan = enable(case, ["p", "Ts"])
     assert [(e.region, e.key) for e in plan.entries] == [("region0", "p"), ("finite-area", "Ts")]
     assert plan.selects("region0", "Ts") and not plan.selects("region0", "hf")
-    enable(case, ["hf"])
+    enable(case)
     assert {read_dictionary(file).text(f"solvers/{k}/solver") for k in ("Ts", "hf")} == {NAME}
     disable(case)
     assert snapshot(case) == original
@@ -233,7 +247,7 @@ def test_an_include_from_outside_is_overridden_within_the_case(make_case):
         ("p { solver PCG;", "line 2: this { is never closed"),
         ("p\0 {\0 }\0", "NUL bytes"),
         ('"(p" { solver PCG; }', "no valid pattern"),
-        ("U { solver PBiCG; }", r"no PCG or GAMG entry.*among: U \(PBiCG\)"),
+        ("U { solver petsc; }", r"no entry to switch by default.*among: U \(petsc\)"),
     ],
 )
 def test_where_unsure_it_says_why_and_writes_nothing(solvers, message, make_case):
@@ -320,10 +334,10 @@ def test_the_commands_switch_a_tutorial_that_then_runs(foam, tmp_path):
         return subprocess.check_output(command, cwd=case, env=environment, text=True)
 
     command = (sys.executable, "-c", "from pcgbandit_server.cli.main import app; app()")
-    assert "region0  pFinal  PCG  p" in run(*command, "enable")
+    assert "region0  U       smoothSolver  U" in run(*command, "enable")
     case = case.rename(tmp_path / "cavity")  # OpenFOAM itself takes no space in a case's path.
     run("blockMesh")
-    solves = [line for line in run("icoFoam").splitlines() if "Solving for p" in line]
+    solves = [line for line in run("icoFoam").splitlines() if "Solving for" in line]
     assert solves and all(line.startswith("PCGBandit") for line in solves)
     run("foamCleanTutorials", "-no-auto")
     run(*command, "disable")

@@ -29,12 +29,12 @@ from tests.support.random_dictionaries import (
 
 FORMS = Path(__file__).parent / "forms"
 SWITCHED = {
-    "plain": 1,
-    "macros": 6,
-    "patterns": 2,
+    "plain": 2,
+    "macros": 7,
+    "patterns": 4,
     "nested": 2,
-    "old_form": 2,
-    "repeats": 3,
+    "old_form": 3,
+    "repeats": 4,
     "includes": 3,
     "expressions": 1,
 }
@@ -201,7 +201,7 @@ def test_another_stock_solver_takes_exactly_the_same_entries(tmp_path, stock):
         "maxIter": "5000",
     }
     assert expand(case, file, stock.environment)["solvers"] == {
-        key: entry if key == "U" else entry | settings for key, entry in before.items()
+        key: entry | settings for key, entry in before.items()
     }
     disable(case)
     assert snapshot(case) == original

@@ -21,6 +21,7 @@ Environment = dict[str, str]
 CONTROL_DICT = """FoamFile { version 2.0; format ascii; class dictionary; object controlDict; }
 application pimpleFoam;
 """
+ITERATIVE = {"PCG", "FPCG", "PPCG", "PPCR", "PBiCG", "PBiCGStab", "GAMG", "smoothSolver"}
 SELECTIONS: list[list[str]] = [[], ["U"], ["p_rgh"], ["p"]]
 
 
@@ -88,7 +89,8 @@ def check_solution(before: Tree, after: Tree, fields: list[str]) -> int:
             re.fullmatch(r"(?!diagonal|PCGBandit)[A-Za-z][\w.]*", solver)
             and was.get("type") != "coupled"
         )
-        if able and (name in named if fields else solver in ("PCG", "GAMG")):
+        fixed = solver == "smoothSolver" and was.get("nSweeps", "").startswith("-")
+        if able and (name in named if fields else solver in ITERATIVE and not fixed):
             ours = {"solver": "PCGBandit", "ownSolver": solver}
             assert was | ours == now, f"{name}: {was} became {now}"
             switched += 1
@@ -136,7 +138,7 @@ def check_case(case: Path, environment: Environment, selections: list[list[str]]
             # The refusal is right only if there was nothing to switch.
             for file in solutions:
                 check_solution(before[file], before[file], fields)
-            counts["cases with no PCG or GAMG"] += not fields
+            counts["cases with nothing to switch"] += not fields
             continue
         if not counts["controlDicts"]:
             check_control(before[control], expand(case, control, environment))

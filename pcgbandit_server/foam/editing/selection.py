@@ -11,15 +11,24 @@ from pcgbandit_server.foam.editing.library import NAME
 from pcgbandit_server.foam.editing.plan import Plan
 from pcgbandit_server.foam.editing.regions import Region, solvers_path
 
-DEFAULT_SOLVERS = ("PCG", "GAMG", NAME)
+# OpenFOAM's own. Another library's solver may keep a state or run on a GPU, so it must be named.
+ITERATIVE_SOLVERS = ("PCG", "FPCG", "PPCG", "PPCR", "PBiCG", "PBiCGStab", "GAMG", "smoothSolver")
 
 
 def choose(solvers: Dictionary, named: tuple[str, ...]) -> set[str]:
     """The keys of the entries that serve the `named` fields, or else of the default ones."""
     entries = {key: entry for key, entry in solvers.dictionaries() if _switchable(entry)}
     if not named:
-        return {key for key, entry in entries.items() if entry.text("solver") in DEFAULT_SOLVERS}
+        return {key for key, entry in entries.items() if _iterative(entry)}
     return {key for key in map(solvers.key_for, _with_finals(named)) if key in entries}
+
+
+def _iterative(entry: Dictionary) -> bool:
+    """With a negative `nSweeps`, smoothSolver sweeps that many times and has no tolerance."""
+    solver, kind = entry.text("solver"), entry.get("type")
+    fixed_sweeps = solver == "smoothSolver" and entry.text("nSweeps").startswith("-")
+    may_be_coupled = kind is not None and bool(kind.unknown)
+    return solver == NAME or (solver in ITERATIVE_SOLVERS and not (fixed_sweeps or may_be_coupled))
 
 
 def _switchable(entry: Dictionary) -> bool:
@@ -81,7 +90,11 @@ def refuse_unmatched(plan: Plan, named: tuple[str, ...], case: Path) -> None:
         for key, entry in solvers.dictionaries()
         if _switchable(entry)
     }
-    problem = f"no solver to switch for {', '.join(missing)}" if named else "no PCG or GAMG entry"
+    problem = (
+        f"no solver to switch for {', '.join(missing)}"
+        if named
+        else "no entry to switch by default"
+    )
     advice = (
         f"Choose with --fields among: {', '.join(present)}."
         if present

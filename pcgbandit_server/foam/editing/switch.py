@@ -21,7 +21,7 @@ def enable(
     dry_run: bool = False,
     check: bool = False,
 ) -> Plan:
-    """Switch the PCG and GAMG entries of every region, or the entries of `fields`.
+    """Switch the iterative entries of every region, or only the entries of `fields`.
 
     `keys` are also set in each switched entry; with a `solver` among them, the entries go to that
     solver instead. With `check`, first install the library if need be and see that it loads.
