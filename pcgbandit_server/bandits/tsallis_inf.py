@@ -52,12 +52,17 @@ class TsallisINF(Bandit):
         return self._cached[2][:]
 
     def _learn(self, arm: int, loss: float, probability: float, context: float) -> None:
+        weights = self.distribution()
+        weights[arm] = probability  # feedback may be late
+        self._charge(arm, loss, probability, weights)
+
+    def _charge(self, arm: int, loss: float, chance: float, weights: list[float]) -> None:
+        """`chance` is that of seeing this arm's loss, and `weights` those of playing each arm."""
         baseline = 0.0
         if self.estimator == "RV":
             threshold = self.rate() ** 2
-            for other, weight in enumerate(self.distribution()):
-                # Late feedback: the played arm goes by the probability that it was drawn with.
-                if other != arm and weight >= threshold:
+            for other, weight in enumerate(weights):
+                if weight >= threshold:
                     self.losses[other] += 0.5
-            baseline = 0.5 if probability >= threshold else 0.0
-        self.losses[arm] += baseline + (loss - baseline) / probability
+            baseline = 0.5 if weights[arm] >= threshold else 0.0
+        self.losses[arm] += (loss - baseline) / chance

@@ -53,7 +53,6 @@ class Job:
             self.recall.consult(tuners, group)
         for tuner, outcome in found:
             tuner.learner.observe(outcome)
-        self.pacing.add(found, steps)
 
         answered = report.get("answered", 0)
         if answered < self.sequence:  # a reply may have been lost
@@ -69,6 +68,8 @@ class Job:
                 tuner.round.clear()
         else:
             self._plan(reply, active, report.get("queued", []), answered)
+            self.pacing.add(found, steps)  # under the leaders that the plans have chosen
+            reply |= self.pacing.marks(tuners)
         ends = "hello" in report or bool(report.get("bye"))
         self._show(reply, group, always=news or ends)
         if ends or self.recall.due(tuners, self.pacing.solved):
@@ -147,7 +148,6 @@ class Job:
                 reply.setdefault("plans", []).append(plan)
                 for name in (plan["leader"], *(block["arm"] for block in plan["blocks"])):
                     _define(reply, tuner, name)
-        reply |= self.pacing.marks(self.tuners.values())
 
     def _show(self, reply: dict[str, Any], group: Memory | None, always: bool) -> None:
         """Add the distributions that are due, the stalest first, and tell the group of them."""

@@ -1,5 +1,6 @@
 """When a job is to report: by the time in its solves, against what a report costs."""
 
+from collections import defaultdict
 from collections.abc import Collection
 
 from ..tuning.default_learner import DEFAULTS
@@ -11,7 +12,7 @@ STREAM_FEE, BANDIT_FEE = 5e-5, 3e-4  # seconds that each adds to a report
 STEPS_APART, LEAST_SHARE, MOST_SHARE = 100, 0.003, 0.012
 FIRST_SHARE = 0.1  # at the start, when most is to be learned
 PLAIN_SPACING = 0.04  # seconds of solving: the plain learner learns from every step
-LONGEST_PLAN = 500  # steps
+FIRST_PLAN, LONGEST_PLAN = 10, 500  # steps
 LONGEST_INTERVAL = 10.0  # seconds by the clock
 ALARM = 1.25  # times a step's recent cost
 
@@ -22,18 +23,27 @@ class Pacing:
     def __init__(self) -> None:
         self.solved = 0.0  # seconds
         self.count = 0  # time steps
-        self.step = 0.0  # seconds of solves in a recent time step
+        self.step = 0.0  # seconds of solves in a time step, under the present leaders
+        self.parts: dict[Tuner, float] = {}  # of those
 
     def add(self, found: Found, steps: int) -> None:
         """Take in a report's outcomes, which span this many time steps."""
-        solved = sum(outcome.seconds for _, outcome in found)
-        self.solved, self.count = self.solved + solved, self.count + steps
-        if not steps:
-            return
-        # Trials and builds are dearer than the steps after them, and must not deafen the alarm.
-        usual = solved - sum(o.build for _, o in found if not o.remeshed)
-        tried = self.step and any(outcome.ticket and not tuner.plain for tuner, outcome in found)
-        self.step = min(self.step, usual / steps) if tried else max(usual, 0) / steps
+        self.solved += sum(outcome.seconds for _, outcome in found)
+        self.count += steps
+        by_tuner = defaultdict(list)
+        for tuner, outcome in found:
+            by_tuner[tuner].append(outcome)
+        # Trials and first builds are dearer than the steps to come, and must not deafen the alarm.
+        parts = {}
+        for tuner, its in by_tuner.items():
+            usual = [o for o in its if tuner.plain or o.arm == tuner.learner.leader]
+            if played := sum(o.steps for o in usual):
+                seconds = sum(max(o.seconds - o.build * (not o.remeshed), 0) for o in usual)
+                parts[tuner] = seconds / played * sum(o.steps for o in its) / steps
+            else:
+                parts[tuner] = self.parts.get(tuner) or sum(o.seconds for o in its) / steps
+        if parts:
+            self.parts, self.step = parts, sum(parts.values())
 
     def steps(self, spacing: float) -> float:
         """The time steps in so many seconds of solving."""
@@ -50,7 +60,8 @@ class Pacing:
 
     def ahead(self, tuners: Collection[Tuner]) -> int:
         """The steps that a plan must last for, if a reply is late."""
-        return 3 + 2 * int(min(self.steps(self.regular(tuners)), LONGEST_PLAN))
+        steps = self.steps(self.regular(tuners)) if self.step else FIRST_PLAN
+        return 3 + 2 * int(min(steps, LONGEST_PLAN))
 
     def marks(self, tuners: Collection[Tuner]) -> dict[str, float]:
         """A reply's keys. A report follows trials at once if waiting would lose twice its cost."""

@@ -68,10 +68,10 @@ class Tuner:
             return DefaultLearner(arms[:MODELLED_ARMS], seed, None, OWN.name, settings)
         from ..tuning.plain import PlainLearner
 
-        names = [arm.name for arm in arms if not arm.obstacle]
-        first = DIC.name if names[0].startswith("ICT") else None
+        able = [self.arms[arm.name] for arm in arms if not arm.obstacle]
+        first = DIC.name if able[0].name.startswith("ICT") else None
         estimator = self.example["controls"].get("lossEstimator", "RV")
-        return PlainLearner(names, seed, algorithm, estimator, first)
+        return PlainLearner(able, seed, algorithm, estimator, first)
 
     def see(self, statistics: Statistics) -> None:
         """Count the arms' operations again once the statistics have moved far."""

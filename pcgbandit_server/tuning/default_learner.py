@@ -109,7 +109,7 @@ class DefaultLearner(Learner):
             # A lead that is known already can be had without a trial.
             lead = -abs(gap) if name in self.sound else -gap
             saving = 1 - exp(-expected_excess(lead, deviation**2 / hypot(deviation, noise)))
-            gain = saving * (min(horizon, settings.rounds) if name in self.tried else horizon)
+            gain = saving * (min(horizon, settings.memory / 2) if name in self.tried else horizon)
             if name == self.fallback:  # the time saved rests on its trials
                 gain += settings.baseline * max(self.steps - 3 * self.tried.get(name, 0), 0)
             steps = settings.block + max(arm.warmup - leader.warmup, 0)

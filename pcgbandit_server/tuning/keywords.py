@@ -3,7 +3,15 @@
 from typing import Any
 
 from ..bandits.algorithms import ALGORITHMS
-from .published_arms import ARM_KEYWORDS, GAMG_GRIDS, SMOOTHERS
+from .published_arms import (
+    ARM_KEYWORDS,
+    GAMG_GRIDS,
+    ICT_SMOOTHERS,
+    LOG_DROPTOLS,
+    OMEGAS,
+    SMOOTHERS,
+    SOR_SMOOTHERS,
+)
 
 _SWITCH = {"kind": "switch"}
 _SPECIAL = {"kind": "special"}
@@ -32,7 +40,13 @@ KEYWORDS: dict[str, dict[str, Any]] = {
     "minLogDroptol": _range("number", -12, 0),
     "maxLogDroptol": _range("number", -12, 0),
     "DICTune": _SWITCH,
-    "smootherTune": {"kind": "tune", "words": SMOOTHERS},
+    "smootherTune": {"kind": "tune", "words": SMOOTHERS + ICT_SMOOTHERS + SOR_SMOOTHERS},
+    "numSmootherDroptols": _range("integer", 1, 64),
+    "minSmootherLogDroptol": {"kind": "word", "words": list(LOG_DROPTOLS)},
+    "maxSmootherLogDroptol": {"kind": "word", "words": list(LOG_DROPTOLS)},
+    "numSmootherOmegas": _range("integer", 1, 64),
+    "minSmootherOmega": {"kind": "word", "words": list(OMEGAS)},
+    "maxSmootherOmega": {"kind": "word", "words": list(OMEGAS)},
     "agglomeratorTune": {"kind": "tune", "words": GAMG_GRIDS["agglomerator"]},
     "directSolveCoarsestTune": {
         "kind": "tune",
@@ -50,6 +64,9 @@ KEYWORDS: dict[str, dict[str, Any]] = {
     "numProbesTune": _range("tune", 0, 1000),
     "decayRate": _range("number", 0, 1),
     "decayRateTune": _range("tune", 0, 1),
+    "projection": {"kind": "word", "words": ["galerkin", "leastSquares"]},
+    "truncTol": _range("number", 0, 1),
+    "persistState": _SWITCH,
 }
 # With any of these the plugin starts on DIC, as it does for `arms paper`.
 KEYWORDS |= {key: KEYWORDS[key] | {"published": True} for key in ARM_KEYWORDS}

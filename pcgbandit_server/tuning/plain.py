@@ -1,12 +1,29 @@
 """The published method: one bandit, a draw for every step, and raw times as losses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..bandits.algorithms import make_bandit
+from ..bandits.spectral_inf import SpectralINF
+from .arm import Arm
 from .learner import WORST_CHARGE, Block, Candidate, Learner, Outcome
 
 PENDING = 8192  # blocks whose outcome is awaited; older ones were lost
+
+
+def neighbours(arms: Sequence[Arm]) -> list[list[int]]:
+    """Arms that differ in one setting alone, and come next to each other in it."""
+    found: list[list[int]] = [[] for _ in arms]
+    latest: dict[str, int] = {}  # by the configuration without one setting
+    for index, arm in enumerate(arms):
+        config = {"history": 0} | arm.config
+        for key in sorted(config.keys() - {"method"}):
+            line = repr(sorted((config | {key: None}).items()))
+            if line in latest:
+                found[index].append(latest[line])
+                found[latest[line]].append(index)
+            latest[line] = index
+    return found
 
 
 class PlainLearner(Learner):
@@ -14,16 +31,18 @@ class PlainLearner(Learner):
 
     def __init__(
         self,
-        arms: Iterable[str],
+        arms: Sequence[Arm],
         seed: int | str | None = None,
         algorithm: str = "TsallisINF",
         estimator: str = "RV",
         first: str | None = None,
     ) -> None:
         super().__init__()
-        self.arms = list(arms)
+        self.arms = [arm.name for arm in arms]
         self.kind = f"{algorithm} {estimator}"
         self.bandit = make_bandit(algorithm, len(self.arms), seed, estimator)
+        if isinstance(self.bandit, SpectralINF):
+            self.bandit.neighbours = neighbours(arms)
         self.leader = first if first in self.arms else self.arms[0]
         self.context = 0.0
         self.mean = 0.0  # seconds of a step

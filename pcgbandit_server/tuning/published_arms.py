@@ -9,6 +9,11 @@ from .statistics import Statistics
 from .stock_counts import stock_counts
 
 SMOOTHERS = ["GaussSeidel", "DIC", "DICGaussSeidel", "symGaussSeidel"]
+# Smoothers with a parameter, each of which stands for several arms
+ICT_SMOOTHERS, SOR_SMOOTHERS = ["ICTC", "ICTCGaussSeidel"], ["SOR", "DICSOR"]
+# The values that those can take, by their words: m3p5 is -3.5, and p1p2 is 1.2.
+LOG_DROPTOLS = {f"m{k / 2:g}".replace(".", "p"): -k / 2 for k in range(16, 0, -1)}
+OMEGAS = {f"p{k / 10:.1f}".replace(".", "p"): k / 10 for k in range(1, 20)} | {"p1": 1.0}
 
 # For each GAMG setting, the values that `KEYTune yes` stands for.
 GAMG_GRIDS: dict[str, list[Any]] = {
@@ -55,6 +60,10 @@ def published_arms(controls: dict[str, Any], limit: int = 4096) -> list[Arm]:
     count = int(controls.get("numDroptols", 0))
     grids = {key: _grid(controls.get(f"{key}Tune"), grid) for key, grid in GAMG_GRIDS.items()}
     grids = {key: values for key, values in grids.items() if values}
+    if "smoother" in grids:
+        grids["smoother"] = [
+            each for name in grids["smoother"] for each in _smoothers(name, controls)
+        ]
     lengths = _directions(controls)
 
     multigrids = 1 if grids else 0
@@ -70,9 +79,35 @@ def published_arms(controls: dict[str, Any], limit: int = 4096) -> list[Arm]:
     if grids:
         fixed = {key: controls[key] for key in ["cacheAgglomeration"] if key in controls}
         for chosen in product(*grids.values()):
-            arms.append(_gamg(dict(zip(grids, chosen, strict=True)) | fixed))
+            tuned = dict(zip(grids, chosen, strict=True))
+            arms.append(_gamg(tuned.pop("smoother", {}) | tuned | fixed))
     named = (_with_history(arm, int(length)) for length in lengths for arm in arms)
     return list({arm.name: arm for arm in named}.values())
+
+
+def _smoothers(name: str, controls: dict[str, Any]) -> list[Config]:
+    """The settings that one word of `smootherTune` stands for."""
+    if name in ICT_SMOOTHERS:
+        ends = (
+            controls.get("minSmootherLogDroptol", "m4"),
+            controls.get("maxSmootherLogDroptol", "m0p5"),
+        )
+        exponents = _spread(LOG_DROPTOLS, *ends, controls.get("numSmootherDroptols", 4))
+        return [{"smoother": name, "droptol": 10.0**exponent} for exponent in exponents]
+    if name in SOR_SMOOTHERS:
+        ends = controls.get("minSmootherOmega", "p0p8"), controls.get("maxSmootherOmega", "p1p2")
+        omegas = _spread(OMEGAS, *ends, controls.get("numSmootherOmegas", 5))
+        return [{"smoother": name, "omega": omega} for omega in omegas]
+    return [{"smoother": name}]
+
+
+def _spread(values: dict[str, float], low: str, high: str, count: float) -> list[float]:
+    """At most `count` of the values from `low` to `high`, in equal strides from the lowest."""
+    between = sorted({value for value in values.values() if values[low] <= value <= values[high]})
+    if not between:
+        raise ValueError(f"its smoothers' range from {low} to {high} is empty: swap the two")
+    count = min(int(count), len(between))
+    return [between[index * len(between) // count] for index in range(count)]
 
 
 def _directions(controls: dict[str, Any]) -> list[int]:
@@ -121,7 +156,7 @@ def _gamg(tuned: Config) -> Arm:
     settings = usual | tuned
     extra = {key: value for key, value in settings.items() if key not in usual}
     parts = [str(settings[key]) for key in usual]
-    parts += [v if isinstance(v, str) else f"{key}{int(v)}" for key, v in extra.items()]
+    parts += [v if isinstance(v, str) else f"{key}{v:.3g}" for key, v in extra.items()]
     description = (
         "OpenFOAM's GAMG as a preconditioner, with the {smoother} smoother, {nCellsInCoarsestLevel}"
         " cells in the coarsest level and mergeLevels {mergeLevels}"

@@ -16,13 +16,13 @@ class Settings(NamedTuple):
     history_gain: float = 0.8  # the share of the iterations left after a projected first guess
 
     # Change
-    memory: float = 2000  # steps over which what was measured is forgotten
+    memory: float = 800  # steps over which what was measured is forgotten
     recent: float = 20  # steps for which a flow's fluctuation lasts
     fluctuation: float = 1.0  # its size, over the noise of one step
     surprise: float = 2.0  # standard deviations, past which an error means a lasting change
 
     # Trials
-    block: int = 3  # measured steps in one
+    block: int = 2  # measured steps in one
     cap: float = 2.5  # times the leader's seconds, after which the leader finishes
     horizon: float = 60  # steps that a run is assumed to go on for, beyond as many again
     caution: float = 0.1  # the horizon's share of the run so far, while nothing has been gained
@@ -30,5 +30,5 @@ class Settings(NamedTuple):
     trial_fee: float = 4e-4  # seconds that the learner and its messages spend on one
     report_fee: float = 1.5e-3  # and on one report, with caches that the solver has emptied
     baseline: float = 0.02  # share of the run that timing the user's own solver is worth
-    rounds: float = 1000  # Tsallis-INF's `t`, which stays fixed so that it keeps following change
+    rounds: float = 200  # Tsallis-INF's `t`, which stays fixed so that it keeps following change
     proof: float = 0.4  # standard deviations by which a new leader must be ahead

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.optimize import lsq_linear, minimize
 
-from benchmarks.endurance import endure
 from pcgbandit_server.bandits.algorithms import ALGORITHMS, make_bandit
 from pcgbandit_server.bandits.cheb_cb import ChebCB
 from pcgbandit_server.bandits.tsallis_inf import TsallisINF, tsallis_weights
+from tests.support.endurance import endure
 
 LEARNERS = [name for name in ALGORITHMS if name != "Uniform"]
 
@@ -127,6 +127,15 @@ def test_contextual_algorithms_beat_every_fixed_arm(name):
     assert paid < 0.7 * fixed.min()
 
 
+def test_spectral_inf_charges_neighbours_too_but_still_tells_them_apart():
+    bandit = make_bandit("SpectralINF", 4, 0, "IW")
+    bandit.update(0, 1.0, 0.25)
+    first, neighbour, *others = bandit.distribution()
+    assert first < neighbour < min(others)
+    regret(bandit, lambda t: [0.9, 0.2, 0.9, 0.4], 3000)
+    assert bandit.distribution()[1] > 0.8
+
+
 def test_chebcb_fits_by_bounded_least_squares():
     bandit, contexts = ChebCB(1, lipschitz=0.1), np.random.default_rng(0).random(300)
     losses = np.abs(contexts - 0.3)
@@ -148,6 +157,7 @@ def test_a_restored_bandit_continues_alike(name):
     regret(bandit, lambda t: [0.7, 0.2, 0.8], 50)
     copy.restore(bandit.export())
     bandit.random.seed(1), copy.random.seed(1)
-    assert copy.distribution() == bandit.distribution()
+    paid = [regret(each, lambda t: [0.3, 0.6, 0.5], 50) for each in (bandit, copy)]
+    assert paid[0] == paid[1] and copy.export() == bandit.export() and copy.rounds == 100
     with pytest.raises(ValueError):
         make_bandit(name, 4).restore(bandit.export())

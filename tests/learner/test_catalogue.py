@@ -9,6 +9,7 @@ import pytest
 from pcgbandit_server.tuning import priors
 from pcgbandit_server.tuning.catalogue import ARMS, DEFAULT_ARMS, PAPER_ARMS, describe, plugin_table
 from pcgbandit_server.tuning.keywords import KEYWORDS
+from pcgbandit_server.tuning.plain import neighbours
 from pcgbandit_server.tuning.selection import plain_algorithm, select_arms
 from pcgbandit_server.tuning.settings import Settings
 from pcgbandit_server.tuning.statistics import Statistics
@@ -65,6 +66,14 @@ def test_the_paper_has_33_arms_in_the_order_of_static():
             {"DICTune": False, "smootherTune": ["DIC"], "directSolveCoarsestTune": ["no", "yes"]},
             ["GAMG-DIC-10-1-directSolveCoarsest0", "GAMG-DIC-10-1-directSolveCoarsest1"],
         ),
+        (
+            {"smootherTune": ["ICTC"], "DICTune": False},
+            [f"GAMG-ICTC-10-1-droptol{value}" for value in (0.0001, 0.001, 0.01, 0.1)],
+        ),
+        (
+            {"smootherTune": ["DIC", "DICSOR"], "minSmootherOmega": "p1p1", "DICTune": False},
+            ["GAMG-DIC-10-1", "GAMG-DICSOR-10-1-omega1.1", "GAMG-DICSOR-10-1-omega1.2"],
+        ),
         ({"lenHistoryTune": [0, 4]}, ["DIC", "DIC-history4"]),
         ({"arms": ["own", "DIC", "own"]}, ["own", "DIC"]),
     ],
@@ -77,6 +86,7 @@ def test_keywords_span_arms(controls, expected):
     ("controls", "message"),
     [
         ({"DICTune": False}, "no arm"),
+        ({"smootherTune": ["SOR"], "minSmootherOmega": "p1p5"}, "p1p5 to p1p2 is empty"),
         ({"static": 1}, "0 to 0"),
         ({"arms": ["amgg"]}, "amgg"),
         ({"numDroptols": 64, "lenHistoryTune": list(range(16))}, "more than 1024"),
@@ -140,3 +150,13 @@ def test_any_configuration_can_be_described():
 def test_the_keywords_of_the_first_guess_set_the_size_of_its_space(controls, sizes):
     arms = select_arms(controls, True, METHODS, 1024)
     assert [arm.config.get("history", 0) for arm in arms] == sizes
+
+
+def test_neighbours_differ_by_one_stride_in_one_setting():
+    near = dict(zip((arm.name for arm in PAPER_ARMS), neighbours(PAPER_ARMS), strict=True))
+    assert [PAPER_ARMS[index].name for index in near["ICT-1e-3"]] == ["ICT-1e-3.5", "ICT-1e-2.5"]
+    assert {PAPER_ARMS[index].name for index in near["GAMG-GaussSeidel-10-1"]} == {
+        "GAMG-DIC-10-1",
+        "GAMG-GaussSeidel-100-1",
+        "GAMG-GaussSeidel-10-2",
+    }

@@ -2,6 +2,8 @@
 
 import math
 import random
+from dataclasses import replace
+from pathlib import Path
 
 import msgpack
 import pytest
@@ -148,6 +150,56 @@ def test_which_streams_share_a_bandit(changes, expected):
     assert [bandit["name"] for bandit in ask(Core(), report)["bandits"]] == expected
 
 
+@pytest.mark.parametrize(
+    ("entry", "fields", "expected"),
+    [
+        ("(U|k|epsilon)Final", "Ux Uy k epsilon", "U k epsilon"),
+        ("U.*", "U.airx U.airy U.waterx", "U.air U.water"),
+        ("R", "Rxx Rxy", "R"),
+        ("(Yi|h)", "h O2 CH4 H2O.gas CO2.gas", "h Yi Yi.gas"),
+        ("Ii", "ILambda_0_0 ILambda_1_0", "Ii"),
+        ("s.*", "s1 s2 s10", "s*"),
+        ("(v2|T1|T2)", "v2 T1 T2", "v2 T1 T2"),
+        (".*", "p pcorr enthalpy", "p pcorr enthalpy"),
+    ],
+)
+def test_like_fields_share_a_bandit_unless_told_to_be_separate(entry, fields, expected):
+    for controls, names in (({}, expected), ({"preconditioner": "separate"}, fields)):
+        report = first_report(controls) | {"solves": b""}
+        report["streams"] = [
+            report["streams"][0] | {"id": id, "field": field, "entry": entry}
+            for id, field in enumerate(fields.split())
+        ]
+        assert [bandit["name"] for bandit in ask(Core(), report)["bandits"]] == names.split()
+
+
+def test_like_fields_resume_from_what_the_first_learned_alone(learned):
+    state = {key.replace("'p'", "'Ux'"): entry for key, entry in memory.opened(learned).items()}
+    report = first_report(state=memory.pack(state))
+    for stream, field in zip(report["streams"], ["Ux", "Uy"], strict=True):
+        stream |= {"field": field, "entry": "U"}
+    assert [plan["leader"] for plan in ask(Core(), report)["plans"]] == ["own", "own"]
+
+
+def test_a_state_of_the_first_release_resumes():
+    store = Path(__file__).parents[1] / "released/7de759b/case/postProcessing/PCGBandit"
+    stored = msgpack.unpackb((store / "state.msgpack").read_bytes())
+    report = first_report({"deterministic": True}, state=stored["learner"])
+    report["statistics"][0]["rows"] = 150
+    reply = ask(Core(), report)
+    (entry,) = memory.opened(reply["save"]["learner"]).values()
+    assert "starts from what this case learned" in reply["notes"][0]
+    assert entry["learner"]["steps"] == 61 + 1
+
+
+def test_a_remark_says_when_no_choice_matters():
+    report = first_report() | solves(step=5, status=1)
+    assert "No choice matters" in ask(Core(), report)["bandits"][0]["remark"]
+    trace = replace(TRACE, solve=TRACE.solve | {"own": [[0.0039, 0.0066]] * 500})
+    assert "hardly matters" in replay(trace, CONTROLS).replies[-1]["bandits"][0]["remark"]
+    assert "remark" not in replay(TRACE, CONTROLS).replies[-1]["bandits"][0]
+
+
 def test_streams_with_unequal_queues_are_brought_into_step():
     plans = ask(Core(), first_report({"arms": "paper"}) | {"queued": [0, 1]})["plans"]
     assert len(plans[0]["blocks"]) > 1 and plans[0]["blocks"][1:] == plans[1]["blocks"]
@@ -183,7 +235,7 @@ def test_a_job_may_have_as_many_fields_as_the_plugin_takes_and_resume_them():
     def report(**hello):
         report = first_report({}, **hello)
         stream, fields = report["streams"][0], range(MAX_STREAMS)
-        report["streams"] = [stream | {"id": i, "key": f"f{i}", "field": f"f{i}x"} for i in fields]
+        report["streams"] = [stream | {"id": i, "key": f"f{i}", "field": f"f{i}a"} for i in fields]
         report["statistics"] = [report["statistics"][0] | {"stream": i} for i in fields]
         return report
 
@@ -238,8 +290,8 @@ def test_a_summed_stretch_counts_as_its_steps():
     assert entry["learner"]["steps"] == 901
 
 
-@pytest.mark.parametrize("keys", [{}, *({"banditAlgorithm": name} for name in ALGORITHMS)])
-def test_the_leader_is_always_the_likeliest_arm(keys):
+@pytest.mark.parametrize("keys", [{"banditAlgorithm": name} for name in ALGORITHMS])
+def test_a_plain_learners_leader_is_its_likeliest_arm(keys):
     trace = synthetic([arm.name for arm in FAST_ARMS], lambda arm, step: 1, 300, noise=0.2)
     replies = replay(trace, {"arms": list(trace.solve)} | keys).replies
     shown = [bandit for reply in replies for bandit in reply.get("bandits", ())]

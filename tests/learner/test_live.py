@@ -124,6 +124,15 @@ def test_a_file_for_the_published_solver_runs_with_its_meaning(run):
     assert len(set(played(case)) - {"DIC"}) == 7 and "Warning" not in log
 
 
+def test_the_published_solvers_newer_keywords_run(run):
+    keys = {"smootherTune": "(ICTC ICTCGaussSeidel SOR DICSOR)", "banditAlgorithm": "SpectralINF"}
+    keys |= {"numSmootherDroptols": "1", "minSmootherLogDroptol": "m2p5", "numSmootherOmegas": "1"}
+    keys |= {"projection": "galerkin", "truncTol": "1e-8", "persistState": "no", "DICTune": "no"}
+    case, log = run("a", keys | {"deterministic": "yes"}, steps=20)
+    assert len(set(played(case)) - {"DIC"}) == 4 and "Warning" not in log
+    assert not read_runs(case)[-1].solves["status"].any()
+
+
 def test_static_fixes_an_arm_from_the_first_solve(run):
     assert set(played(run("a", {"numDroptols": "8", "static": "2"}, steps=3)[0])) == {"ICT-1e-3"}
 
