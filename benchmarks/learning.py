@@ -83,6 +83,7 @@ def raced(foam: Installation, name: str, options: argparse.Namespace) -> list[ob
     for learner in learners:
         ids = [stream["id"] for stream in streams if stream["field"] == f"{field}.:{learner}"]
         solves = run.solves[np.isin(run.solves["stream"], ids)]
+        solves = solves[solves["step"] > CASES[name].turn]
         right = [arm["id"] for arm in named if arm["name"] in {*arms} - wrong]
         waits.append(np.append((solves["ticket"] == 0) & np.isin(solves["arm"], right), 1).argmax())
     kind = ("hard" if name in HARD else "ordinary") + ", held out" * CASES[name].held_out

@@ -23,7 +23,7 @@ void Backlog::Stream::sumOldestStep() {
     for (; !recent.empty() && recent.front().step == oldest; recent.pop_front()) {
         arm = recent.front().arm;
         setUp += recent.front().setUp;
-        seconds += recent.front().seconds;
+        seconds += recent.front().setUp + recent.front().solve;
     }
     --recentSteps;
     ++summedSteps;

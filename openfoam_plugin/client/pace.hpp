@@ -5,9 +5,16 @@
 #include <algorithm>
 #include <utility>
 
+#include "linalg/types.hpp"
 #include "reply.hpp"
+#include "solve_record.hpp"
 
 namespace pcgbandit {
+
+// CPU seconds, which another process on the core does not add to. A rescue has only the clock's.
+inline double secondsOf(const SolveRecord& r) {
+    return Status(r.status) > Status::empty ? r.seconds - r.overhead : r.setUp + r.solve;
+}
 
 class Pace {
 public:

@@ -71,7 +71,7 @@ def _steps(
         if status == _EMPTY:
             continue
         solve, seconds, flags = record.solve, record.seconds, record.flags
-        if tuner.deterministic:
+        if tuner.deterministic or not status:  # only a rescue is timed by the clock
             seconds = record.setup + solve * (FINISHING if status else 1)
         if status:
             solve = projected_cost(solve, record.initial, record.reached, record.target)

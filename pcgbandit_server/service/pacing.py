@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from ..tuning.default_learner import DEFAULTS
+from ..tuning.settings import DEFAULTS
 from .outcomes import Found
 from .tuner import Tuner
 

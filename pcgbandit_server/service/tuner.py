@@ -6,10 +6,11 @@ from typing import Any
 from ..tuning import priors
 from ..tuning.arm import Arm
 from ..tuning.catalogue import OWN
-from ..tuning.default_learner import DEFAULTS, DefaultLearner
+from ..tuning.default_learner import DefaultLearner
 from ..tuning.learner import FIXED_WORK, Block, Candidate, Learner
 from ..tuning.published_arms import DIC
 from ..tuning.selection import plain_algorithm
+from ..tuning.settings import DEFAULTS
 from ..tuning.statistics import Statistics
 from .naming import signature
 

@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 from ..bandits.tsallis_inf import ESTIMATORS, tsallis_weights
 from .estimates import Estimate, Estimates
 from .learner import Block, Candidate, Learner, Outcome
-from .settings import Settings
-
-DEFAULTS = Settings()
+from .settings import DEFAULTS, Settings
 
 
 class Offer(NamedTuple):
@@ -46,121 +44,115 @@ class DefaultLearner(Learner):
         settings: Settings = DEFAULTS,
     ) -> None:
         super().__init__()
-        self.settings, self.fallback, self.random = settings, fallback, Random(seed)
+        self.settings, self.fallback, random = settings, fallback, Random(seed)
         self.estimates = Estimates(candidates, settings)
         self.arms = self.estimates.arms
-        able = [arm.name for arm in self.arms.values() if not arm.obstacle]
-        self.leader = self.first = first or (able or list(self.arms))[0]
+        self.leader = self.first = first or min(self.arms, key=lambda a: self.arms[a].obstacle)
         self.tried: dict[str, int] = {}  # the step in which an arm last played
         self.sound: set[str] = set()  # the arms that finished their last step here
-        self.broken: set[str] = set()
-        self.credit = {name: self.random.random() for name in self.arms}  # an arm is drawn at 1
-        self._drawn_at, self._interval = 0, 1  # steps: of the last plan, and since the one before
+        self.broken: dict[str, float] = {}  # until which step: memory may come free
+        self.draws: dict[str, float] = {}  # the rivals' probabilities
+        self.credit = {name: random.random() for name in self.arms}  # an arm is drawn at 1
+        self._drawn_at = 0  # step
+        self._known: Outcome | None = None  # the last one before the last plan
 
     def _learn(self, outcome: Outcome) -> None:
-        if outcome.arm not in self.arms:
-            return
         if outcome.unusable and outcome.arm != self.fallback:
-            self.broken.add(outcome.arm)
-            return
-        if outcome.failed and outcome.ticket and self.estimates.unit:  # however soon it stopped
-            least = 2 * self._step_seconds() * outcome.work / self.estimates.work
-            outcome = outcome._replace(solve=max(outcome.solve, least))
-        self.estimates.add(outcome)
-        if outcome.work:
-            self.tried[outcome.arm] = self.steps
-            (self.sound.discard if outcome.failed else self.sound.add)(outcome.arm)
+            self.broken[outcome.arm] = self.steps + self.settings.memory
+        elif outcome.arm in self.arms:
+            if outcome.failed and outcome.ticket:  # however soon it stopped
+                least = 2 * self._step_seconds() * outcome.work / self.estimates.work
+                outcome = outcome._replace(solve=max(outcome.solve, least))
+            self.estimates.add(outcome)
+            if outcome.work:
+                self.tried[outcome.arm] = self.steps
+                (self.sound.discard if outcome.failed else self.sound.add)(outcome.arm)
 
     def _step_seconds(self) -> float:
         return self.estimates.of(self.leader, self.leader).seconds
 
+    def _obstacle(self, name: str) -> str:
+        broken = self.steps < self.broken.get(name, 0)
+        return self.arms[name].obstacle or "it cannot work on this matrix" * broken
+
     def _rivals(self) -> dict[str, Estimate]:
-        able = (name for name, arm in self.arms.items() if not arm.obstacle)
-        names = (name for name in able if name != self.leader and name not in self.broken)
+        names = (name for name in self.arms if name != self.leader and not self._obstacle(name))
         return {name: self.estimates.of(name, self.leader) for name in names}
 
     def _elect(self) -> dict[str, Estimate]:
-        """Let the best arm lead, if it is safe to play without a cap. Returns its rivals."""
+        """Let the best arm lead, of those that are safe without a cap. Returns its rivals."""
         self.estimates.measure()
-        rivals, leader, settings = self._rivals(), self.arms[self.leader], self.settings
-        lost = leader.obstacle or leader.name in self.broken
-        kin = leader.family if leader.name in self.sound else None
-        bounds = {
-            name: estimate.seconds * exp(min(settings.proof * estimate.deviation, 100))
-            for name, estimate in rivals.items()
-            if name in self.sound
-            or (lost and (name == self.fallback or self.fallback not in rivals))
-            or (kin and self.arms[name].family == kin and name not in self.tried)
-        }
-        best = min(bounds, key=bounds.__getitem__, default=None)
-        if best is None or not (lost or bounds[best] < self._step_seconds()):
-            return rivals
-        self.leader = best
-        return self._rivals()
+        rivals, lost = self._rivals(), self._obstacle(self.leader)
+        kin = self.leader in self.sound and self.arms[self.leader].family
+        bounds = {} if lost else {self.leader: self._step_seconds()}
+        for name, (seconds, deviation, _) in rivals.items():
+            related = kin and self.arms[name].family == kin and name not in self.tried
+            needed = lost and (name == self.fallback or self.fallback not in rivals)
+            if name in self.sound or related or needed:
+                bounds[name] = seconds * exp(min(self.settings.proof * deviation, 100))
+        self.leader = min(bounds, key=bounds.__getitem__, default=self.leader)
+        return self._rivals() if self.leader in rivals else rivals
 
-    def _offers(self, rivals: dict[str, Estimate]) -> list[Offer]:
-        settings, step, leader = self.settings, self._step_seconds(), self.arms[self.leader]
+    def _offer(self, arm: Candidate, estimate: Estimate, step: float) -> Offer:
+        settings, name = self.settings, arm.name
+        gap, deviation = log(estimate.seconds / step), estimate.deviation
+        resolved = deviation**2 / hypot(deviation, self.estimates.error(settings.block))
+        # A lead that is known already can be had without a trial.
+        saving = 1 - exp(-expected_excess(-abs(gap) if name in self.sound else -gap, resolved))
         cautious = self.leader == self.first == self.fallback
         horizon = self.steps * settings.caution if cautious else self.steps + settings.horizon
-        noise = hypot(settings.setting_spread, self.estimates.noise / sqrt(settings.block))
-        offers = []
-        for name, estimate in rivals.items():
-            arm, gap, deviation = self.arms[name], log(estimate.seconds / step), estimate.deviation
-            # A lead that is known already can be had without a trial.
-            lead = -abs(gap) if name in self.sound else -gap
-            saving = 1 - exp(-expected_excess(lead, deviation**2 / hypot(deviation, noise)))
-            gain = saving * (min(horizon, settings.memory / 2) if name in self.tried else horizon)
-            if name == self.fallback:  # the time saved rests on its trials
-                gain += settings.baseline * max(self.steps - 3 * self.tried.get(name, 0), 0)
-            steps = settings.block + max(arm.warmup - leader.warmup, 0)
-            lost = steps * (exp(min(expected_excess(gap, deviation), log(settings.cap))) - 1)
-            price = lost + settings.delay + (estimate.build + settings.trial_fee) / step
-            offers.append(Offer(arm, estimate, steps, saving, gain, price))
-        return offers
+        gain = saving * (min(horizon, settings.memory / 2) if name in self.tried else horizon)
+        if name == self.fallback:  # the time saved rests on its trials
+            gain += settings.baseline * max(self.steps - 3 * self.tried.get(name, 0), 0)
+        steps = settings.block + max(arm.warmup - self.arms[self.leader].warmup, 0)
+        lost = steps * (exp(min(expected_excess(gap, deviation), log(settings.cap))) - 1)
+        price = lost + settings.delay + (estimate.build + settings.trial_fee) / step
+        return Offer(arm, estimate, steps, saving, gain, price)
 
-    def _draws(self, offers: list[Offer]) -> dict[str, float]:
-        """Tsallis-INF's distribution, with an arm's price for a step as its mean loss."""
-        rounds = self.settings.rounds
-        losses = [0, *(rounds * offer.price / offer.steps for offer in offers)]
-        _, *weights = tsallis_weights(losses, ESTIMATORS["RV"] / sqrt(rounds))
-        # One plan holds an arm at most once.
-        pairs = zip(offers, weights, strict=True)
-        return {offer.arm.name: min(p, offer.steps / self._interval) for offer, p in pairs}
+    def _draw(self, offers: list[Offer], step: float) -> list[Offer]:
+        """Tsallis-INF, with an arm's regret for a step as its mean loss. Returns those due.
+
+        The sampling is systematic: as often as by independent draws, but evenly spread.
+        """
+        rounds, kin = self.settings.rounds, self.arms[self.leader].family
+        # Outside the leader's family, the best arm of each stands for the others.
+        offers = sorted(offers, key=lambda offer: -offer.estimate.seconds)
+        best = {o.arm.name if o.arm.family in ("", kin) else o.arm.family: o for o in offers}
+        losses = [max(o.price / o.steps, o.estimate.seconds / step - 1) for o in best.values()]
+        rate = ESTIMATORS["RV"] / sqrt(rounds)
+        _, *weights = tsallis_weights([0, *(rounds * loss for loss in losses)], rate)
+        interval, self._drawn_at, self.draws = max(self.steps - self._drawn_at, 1), self.steps, {}
+        for offer, weight in zip(best.values(), weights, strict=True):
+            self.draws[offer.arm.name] = weight = min(weight, offer.steps / interval)  # one a plan
+            self.credit[offer.arm.name] += interval * weight / offer.steps
+        return [offer for offer in best.values() if self.credit[offer.arm.name] >= 1]
 
     def plan(self, ahead: int = 1) -> list[Block]:
-        last, self.stake = self.estimates.last, 0.0
+        last, settings, self.stake = self.estimates.last, self.settings, 0.0
         if last and last.ticket and ahead == 1:  # a trial is judged beside the leader's next step
             return []
-        rivals = self._elect()
-        if not last:
+        rivals, step = self._elect(), self._step_seconds()
+        if last is self._known:  # no solve has had work to do since, so a trial would show nothing
             return []
-        offers, step, fee = self._offers(rivals), self._step_seconds(), self.settings.report_fee
-        self._interval, self._drawn_at = max(self.steps - self._drawn_at, 1), self.steps
-        draws = self._draws(offers)
-        # Systematic sampling: as often as independent draws, but never after many times the wait.
-        for offer in offers:
-            self.credit[offer.arm.name] += self._interval * draws[offer.arm.name] / offer.steps
-        worthy = [offer for offer in offers if offer.gain > offer.price + fee / step]
-        chosen = worthy or [offer for offer in offers if self.credit[offer.arm.name] >= 1]
-
-        blocks: list[Block] = []
-        families = set[str]()
-        for offer in sorted(chosen, key=lambda offer: offer.price - offer.gain):
-            arm = offer.arm
-            if arm.family in families and arm.name not in self.tried:
+        self._known = last
+        offers = [self._offer(self.arms[name], rivals[name], step) for name in rivals]
+        drawn = self._draw(offers, step)
+        worthy = [o for o in offers if o.gain > o.price + settings.report_fee / step]
+        blocks, families = list[Block](), set[str]()
+        for offer in sorted(worthy or drawn, key=lambda offer: offer.price - offer.gain):
+            name, family = offer.arm.name, offer.arm.family
+            if worthy and family and family in families and name not in self.tried:
                 continue  # an earlier trial speaks for it
-            families.add(arm.family)
-            if worthy:
-                self.stake = max(self.stake, offer.saving * step)
-            else:
-                self.credit[arm.name] -= 1
-            cap = self.settings.cap * step / self.estimates.work
-            setup_cap = self.settings.cap * (offer.estimate.build + step) + offer.gain * step
-            probability = 1.0 if worthy else draws[arm.name]
-            trial = Block(self._ticket(), arm.name, offer.steps, probability, cap, setup_cap)
-            blocks += [Block(0, self.leader, 2), trial]
+            families.add(family)
+            self.stake = max(self.stake, offer.saving * step * bool(worthy))
+            self.credit[name] -= not worthy
+            cap = settings.cap * step / self.estimates.work
+            setup_cap = settings.cap * (offer.estimate.build + step) + offer.gain * step
+            probability = 1.0 if worthy else self.draws[name]
+            trial = Block(self._ticket(), name, offer.steps, probability, cap, setup_cap)
+            blocks += [Block(0, self.leader, settings.block), trial]
             steps = sum(block.steps for block in blocks)
-            if 2 * steps > ahead or steps * self.stake > fee:
+            if 2 * steps > ahead or steps * self.stake > settings.report_fee:
                 break
         return blocks[1:]
 
@@ -169,22 +161,19 @@ class DefaultLearner(Learner):
         return 1 if not last or last.ticket else int(min(1 + self.steps / recent, recent / 2))
 
     def distribution(self) -> dict[str, float]:
-        draws = self._draws(self._offers(self._rivals())) if self.estimates.last else {}
-        return {self.leader: 1 - sum(draws.values())} | draws
+        rivals = {name: weight for name, weight in self.draws.items() if name != self.leader}
+        return {self.leader: 1 - sum(rivals.values())} | rivals
 
     def assessment(self) -> dict[str, tuple[float, float, str]]:
-        if self.estimates.last and not self.estimates.last.ticket:
+        last, found = self.estimates.last, {}
+        if last and not last.ticket:
             self.estimates.measure()
-        found = {}
-        for name, arm in self.arms.items():
-            reason = arm.obstacle or "it cannot work on this matrix" * (name in self.broken)
-            if reason or not self.estimates.last:
-                found[name] = 0.0, 0.0, reason
-                continue
-            seconds, deviation, _ = self.estimates.of(name, self.leader)
-            if name not in self.tried and name != self.leader:
-                reason = "a trial would cost more than it is expected to gain"
-            found[name] = seconds, deviation, reason
+        for name in self.arms:
+            found[name] = 0.0, 0.0, self._obstacle(name)
+            if last and not self._obstacle(name):
+                spared = name not in self.tried and name != self.leader
+                reason = "a trial would cost more than it is expected to gain" * spared
+                found[name] = *self.estimates.of(name, self.leader)[:2], reason
         return found
 
     def set_context(self, context: float, candidates: Iterable[Candidate] | None = None) -> None:
@@ -201,7 +190,7 @@ class DefaultLearner(Learner):
     def restore(self, state: Any, trusted: bool = True) -> None:
         match state:
             case {"leader": str(leader), "steps": int(steps), "arms": dict(table)} if (
-                0 <= steps < 2** 62 and all(map(_sound, table.values()))
+                0 <= steps < 2** 62 and all(map(_is_row, table.values()))
             ):
                 doubt = self.settings.setting_spread if trusted else self.settings.machine_spread
                 adopted = self.estimates.adopt(table, doubt)
@@ -211,11 +200,11 @@ class DefaultLearner(Learner):
             self.steps = self.steps or steps
             self._drawn_at = self._drawn_at or self.steps
             self.tried |= dict.fromkeys(adopted, self.steps)
-            if leader in adopted and not self.arms[leader].obstacle:
+            if leader in adopted and not self._obstacle(leader):
                 self.leader = leader
 
 
-def _sound(row: Any) -> bool:
+def _is_row(row: Any) -> bool:
     match row:
         case [int() | float() as gap, int() | float() as deviation, int() | float() as trials]:
             return abs(gap) < 100 and 0 <= deviation < 100 and 0 < trials < 1e9

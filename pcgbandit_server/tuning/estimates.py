@@ -38,13 +38,14 @@ class Estimates:
         )
         self.guesses = [0.0] * len(self.arms)  # the prior means
         self.unit = 0.0  # seconds for a unit of the candidates' counts; 0 before the first step
-        self.work, self.solves = 1.0, 1.0  # in a step
+        self.work, self.solves = 4.0, 1.0  # in a step
         self.noise = settings.machine_spread / 2  # of one step's log cost
         self.trials: Counter[str] = Counter()  # the measurements behind each arm's estimate
         self.last: Outcome | None = None
         self._segment: list[Outcome] = []  # of one block, and not yet in the model
         self._latest = "", 0.0  # the arm and rate of the last step that the model was given
         self._elapsed = self._aged = 0  # steps since the last measurement, and the last forgetting
+        self.revise(())
 
     def revise(self, candidates: Iterable[Candidate]) -> None:
         """Count the operations for the present solves. What was learned of their errors stays."""
@@ -87,6 +88,10 @@ class Estimates:
         repeated = max(outcome.setup - outcome.build, 0) * (self.arms[outcome.arm].reuse is None)
         return (outcome.solve + repeated + TINY) / outcome.work
 
+    def error(self, steps: float) -> float:
+        """The standard deviation of a log cost that was measured over so many steps."""
+        return hypot(self.settings.setting_spread, self.noise / sqrt(steps))
+
     def measure(self) -> None:
         """Give the model the steps that it has not seen."""
         steps, self._segment = self._segment, []
@@ -102,17 +107,11 @@ class Estimates:
         rates = [self._rate(outcome) for outcome in telling]
         failed = any(outcome.failed for outcome in telling)
         # Clocks err upwards, so a rise counts only once it has lasted for two steps.
-        earlier = [self._latest[1]] if self._latest[0] == last.arm and not trial else []
-        ceiling = sorted(rates + earlier)[(len(rates + earlier) - 1) // 2] * exp(
-            settings.surprise * self.noise
-        )
+        pool = sorted(rates + [self._latest[1]] * (self._latest[0] == last.arm and not trial))
+        ceiling = pool[(len(pool) - 1) // 2] * exp(settings.surprise * self.noise)
         value = log(sum(rate if failed else min(rate, ceiling) for rate in rates) / len(rates))
         self._latest = last.arm, rates[-1]
-        noise = hypot(settings.setting_spread, self.noise / sqrt(len(telling)))
-        if failed:
-            noise = hypot(noise, settings.machine_spread)
-        elif not settled:
-            noise = hypot(noise, self.noise)
+        noise = self.error(len(rates) if settled else 1 / 2) + settings.machine_spread * failed
 
         mean, deviation = model.predict(arm, FLUCTUATION, 1)
         unexplained = ((value - mean) / settings.surprise) ** 2 - deviation**2 - noise**2

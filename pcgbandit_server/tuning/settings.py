@@ -28,7 +28,10 @@ class Settings(NamedTuple):
     caution: float = 0.1  # the horizon's share of the run so far, while nothing has been gained
     delay: float = 0.3  # steps added to a price, since even a free trial holds up the next
     trial_fee: float = 4e-4  # seconds that the learner and its messages spend on one
-    report_fee: float = 1.5e-3  # and on one report, with caches that the solver has emptied
+    report_fee: float = 2e-3  # and on one report, with caches that the solver has emptied
     baseline: float = 0.02  # share of the run that timing the user's own solver is worth
     rounds: float = 200  # Tsallis-INF's `t`, which stays fixed so that it keeps following change
     proof: float = 0.4  # standard deviations by which a new leader must be ahead
+
+
+DEFAULTS = Settings()

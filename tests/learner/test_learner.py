@@ -69,6 +69,13 @@ def test_tiny_solves_get_few_reports_and_an_alarm_when_they_slow_down():
     assert run.sequence < 30
 
 
+def test_solves_that_have_no_work_get_no_trials():
+    trace = synthetic(EVERY_ARM, usual, 300)
+    trace.asked = trace.asked[:3] + [[(0, 1e-9, 1e-7), (1, 1e-9, 1e-7)]] * 297
+    trace.iterations = dict.fromkeys(EVERY_ARM, [[5, 5]] * 3 + [[0, 0]] * 297)
+    assert set(replay(trace).played[30:]) == {BUILTIN}
+
+
 def test_the_published_method_learns_too_but_pays_more():
     trace = synthetic(EVERY_ARM, lambda arm, step: 1 if arm == "ICT-1e-2" else 4, 1500)
     run = replay(trace, {"arms": "paper"})
@@ -104,7 +111,7 @@ def test_the_leader_follows_regimes_that_switch():
 
 
 def test_the_relatives_of_a_bad_arm_are_spared():
-    family = [Candidate(f"b{i}", 1.2, {"b": 0.8, str(i): 0.05}) for i in range(24)]
+    family = [Candidate(f"b{i}", 1.2, {"b": 0.8, str(i): 0.05}, family="b") for i in range(24)]
     learner = DefaultLearner([Candidate("a", 1, {"a": 0.1}), *family], 0)
     played, _ = play(learner, lambda arm, step: 1 if arm == "a" else 3, 1000)
     assert len(set(played)) <= 4 and played.count("a") > 990
@@ -123,9 +130,9 @@ def test_an_arm_that_fails_quickly_is_never_rewarded():
     assert learner.leader == "a" and 0 < played.count("b") < 10
 
 
-def test_an_unusable_arm_is_tried_once():
+def test_an_unusable_arm_is_tried_once_in_a_long_while():
     flags = dict.fromkeys(["failed", "unusable"], lambda arm: arm == "b")
-    assert Counter(play(among("ab"), lambda arm, step: 1, 2000, **flags)[0])["b"] == 1
+    assert Counter(play(among("ab"), lambda arm, step: 1, 750, **flags)[0])["b"] == 1
 
 
 def test_an_unusable_leader_hands_over_to_the_safe_arm():

@@ -17,7 +17,7 @@ from .trace import Trace
 
 SERVER_START = (0.03, 0.15)  # the range of seconds before the first reply
 WALL = 3.0  # a step's time over its solves'
-REPORT, TRIAL_STEP = 1.5e-3, 1e-4  # seconds that both sides spend on a report, and on such a step
+REPORT, TRIAL_STEP = 2e-3, 1e-4  # seconds that both sides spend on a report, and on such a step
 STALE = 15  # steps after which an unused set-up is built again, if the matrix changes
 DETAILED = 3  # steps
 METHODS = sorted({str(arm.config["method"]) for arm in ARMS.values()})
