@@ -104,11 +104,13 @@ HARD = {
     "rough": medium("70 70 1", ROUGH),
     "roughDrifting": medium("60 60 1", ROUGH, drain=LEAKS),
     "strip": medium("2000 3 1", "1"),
+    "constant": medium("80 80 1", "1"),
     "islands": medium("60 60 1", ISLANDS),
     "switching": medium("70 70 1", f"1e-6*{ROUGH}", change=switch_every, turn=500),
     "refining": Small("damBreak3D", 120, 0.5, change=refine_from, turn=60),
     "rough3D": medium("12 12 12", ROUGH, held_out=True),
     "layers": medium("70 70 1", "1", f"{WALL_LAYERS} {WALL_LAYERS} 1", held_out=True),
+    "sheet": medium("40 40 2", ROUGH, held_out=True),
     "duct": Small("thinDuct", 1000, edits=DUCT, held_out=True),
 }
 CASES = ORDINARY | HARD

@@ -86,7 +86,7 @@ class DefaultLearner(Learner):
         kin = self.leader in self.sound and self.arms[self.leader].family
         bounds = {} if lost else {self.leader: self._step_seconds()}
         for name, (seconds, deviation, _) in rivals.items():
-            related = kin and self.arms[name].family == kin and name not in self.tried
+            related = self.arms[name].family == kin and name not in self.tried
             needed = lost and (name == self.fallback or self.fallback not in rivals)
             if name in self.sound or related or needed:
                 bounds[name] = seconds * exp(min(self.settings.proof * deviation, 100))
@@ -101,7 +101,8 @@ class DefaultLearner(Learner):
         saving = 1 - exp(-expected_excess(-abs(gap) if name in self.sound else -gap, resolved))
         cautious = self.leader == self.first == self.fallback
         horizon = self.steps * settings.caution if cautious else self.steps + settings.horizon
-        gain = saving * (min(horizon, settings.memory / 2) if name in self.tried else horizon)
+        known = any(self.arms[other].family == arm.family for other in self.tried)
+        gain = saving * (min(horizon, settings.memory / 2) if known else horizon)
         if name == self.fallback:  # the time saved rests on its trials
             gain += settings.baseline * max(self.steps - 3 * self.tried.get(name, 0), 0)
         steps = settings.block + max(arm.warmup - self.arms[self.leader].warmup, 0)
@@ -117,7 +118,7 @@ class DefaultLearner(Learner):
         rounds, kin = self.settings.rounds, self.arms[self.leader].family
         # Outside the leader's family, the best arm of each stands for the others.
         offers = sorted(offers, key=lambda offer: -offer.estimate.seconds)
-        best = {o.arm.name if o.arm.family in ("", kin) else o.arm.family: o for o in offers}
+        best = {o.arm.name if o.arm.family == kin else o.arm.family: o for o in offers}
         losses = [max(o.price / o.steps, o.estimate.seconds / step - 1) for o in best.values()]
         rate = ESTIMATORS["RV"] / sqrt(rounds)
         _, *weights = tsallis_weights([0, *(rounds * loss for loss in losses)], rate)
@@ -141,7 +142,7 @@ class DefaultLearner(Learner):
         blocks, families = list[Block](), set[str]()
         for offer in sorted(worthy or drawn, key=lambda offer: offer.price - offer.gain):
             name, family = offer.arm.name, offer.arm.family
-            if worthy and family and family in families and name not in self.tried:
+            if worthy and family in families and name not in self.tried:
                 continue  # an earlier trial speaks for it
             families.add(family)
             self.stake = max(self.stake, offer.saving * step * bool(worthy))

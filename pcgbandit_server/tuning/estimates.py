@@ -26,7 +26,7 @@ class Estimates:
 
     def __init__(self, candidates: Iterable[Candidate], settings: Settings) -> None:
         self.settings, self.set_ups = settings, SetUps(settings)
-        self.arms = {arm.name: arm for arm in candidates}
+        self.arms = {a.name: a._replace(family=a.family or a.name) for a in candidates}
         self.index = {name: index for index, name in enumerate(self.arms)}
         stranger, machine = settings.family_spread, settings.machine_spread
         self.model = Model(
