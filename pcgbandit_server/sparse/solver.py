@@ -100,7 +100,7 @@ class BanditSolver:
             block, attempts = stream.solve((matrix, rhs, target, limit), x, residual, initial, x0)
 
         ending = attempts[-1].outcome
-        info = 0 if ending.status == "converged" else ending.info
+        info = 0 if ending.status == "converged" else min(ending.info, limit)
         final = norm(rhs - matrix @ x) if info else ending.norms[-1]
         for attempt in attempts:
             working += attempt.setup + attempt.solve

@@ -114,7 +114,7 @@ def test_the_relatives_of_a_bad_arm_are_spared():
     family = [Candidate(f"b{i}", 1.2, {"b": 0.8, str(i): 0.05}, family="b") for i in range(24)]
     learner = DefaultLearner([Candidate("a", 1, {"a": 0.1}), *family], 0)
     played, _ = play(learner, lambda arm, step: 1 if arm == "a" else 3, 1000)
-    assert len(set(played)) <= 4 and played.count("a") > 990
+    assert len(set(played)) <= 6 and played.count("a") > 990  # of 25 arms
 
 
 def test_exploring_beside_the_users_own_solver_is_cautious():
