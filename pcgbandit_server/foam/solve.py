@@ -9,6 +9,7 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running import parallel
 from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.logs import crashed_on_exit
 from pcgbandit_server.foam.running.process import Outcome, execute
 from pcgbandit_server.foam.running.progress import Progress
 
@@ -43,7 +44,9 @@ def solve(
         handler = [] if "-fileHandler" in words else parallel.file_handler(solved)
         words = [*parallel.mpirun(complete, solved.ranks), *words, *handler, "-parallel"]
     with (progress or Progress()).follow(title or name, case, solving=True) as tick:
-        outcome = execute(words, case, complete, name=name, limit=limit, tick=tick)
+        outcome = execute(
+            words, case, complete, name=name, limit=limit, tick=tick, hung=crashed_on_exit
+        )
         return outcome.check() if check else outcome
 
 

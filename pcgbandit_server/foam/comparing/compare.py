@@ -1,6 +1,5 @@
 """`pcgbandit compare`: one case, solved with its own solvers, ours and other stock ones."""
 
-import re
 import resource
 import shutil
 from dataclasses import dataclass, replace
@@ -65,12 +64,11 @@ class _Runner:
             title=f"Solving with {title}",
         )
         cpu = _children_cpu() - cpu
-        # Some builds of some stock solvers free memory twice as they exit, with their work done.
-        if outcome.returncode and re.search(r"^End$", end_of(outcome.log), re.MULTILINE):
+        if not outcome.ok and "\nEnd\n" in end_of(outcome.log):  # Its work is done.
             self.notes.append(
                 f"With {title}, {outcome.name} crashed as it exited: see {outcome.log}"
             )
-            outcome = replace(outcome, returncode=0)
+            outcome = replace(outcome, returncode=0, timed_out=False)
         timed = TimedRun(read_audit(case.path), start_step, case.ranks, outcome.seconds, cpu)
         return Solved(case, outcome, timed, case.times[-1:] != before[-1:])
 

@@ -12,6 +12,11 @@ def end_of(log: Path) -> str:
         return file.read().decode(errors="replace")
 
 
+def crashed_on_exit(log: Path) -> bool:
+    """Some builds of some stock solvers free memory twice after `End`, and can hang on it."""
+    return log.exists() and "[stack trace]" in end_of(log).partition("\nEnd\n")[2]
+
+
 def tail(log: Path, lines: int = 20) -> str:
     """Return the end of `log` for an error message, without the frames of a stack trace."""
     kept = [line for line in end_of(log).splitlines() if line.strip() and not _is_frame(line)]

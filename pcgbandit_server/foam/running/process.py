@@ -56,11 +56,13 @@ def execute(
     log: Path | None = None,
     limit: float | None = None,
     tick: Callable[[], None] | None = None,
+    hung: Callable[[Path], bool] = lambda _: False,
     abrupt: tuple[type[Exception], ...] = (),
 ) -> Outcome:
     """Run `command` in `folder`, into `log.NAME`, calling `tick` a few times a second.
 
-    Whatever it started is stopped after `limit` seconds, on an exception and at its own end.
+    Whatever it started is stopped after `limit` seconds, once `hung` says so of its log, on an
+    exception and at its own end.
     After one of the `abrupt` exceptions it is killed, so that a script's traps do not run.
     """
     name = name or Path(command[0]).name
@@ -74,7 +76,8 @@ def execute(
         try:
             # In a thread of its own PyFoam never sees a Ctrl-C, which it would swallow.
             threading.Thread(target=runner.follow, daemon=True).start()
-            finished = _wait(runner, start + (limit or math.inf), tick)
+            deadline = start + (limit or math.inf)
+            finished = _wait(runner, lambda: time.perf_counter() > deadline or hung(log), tick)
             seconds = time.perf_counter() - start
         except abrupt:
             runner.signal_group(signal.SIGKILL)
@@ -84,9 +87,9 @@ def execute(
     return Outcome(name, log, runner.run.run.wait(), seconds, timed_out=not finished)
 
 
-def _wait(runner: Runner, deadline: float, tick: Callable[[], None] | None) -> bool:
+def _wait(runner: Runner, give_up: Callable[[], bool], tick: Callable[[], None] | None) -> bool:
     """Whether the command ended in time. PyFoam calls a failure OK, so ask the process itself."""
-    while time.perf_counter() < deadline:
+    while not give_up():
         if runner.output_closed.wait(TICK_SECONDS):
             if runner.failure:
                 raise runner.failure
