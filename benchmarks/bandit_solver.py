@@ -49,7 +49,12 @@ def dumped(case, count):
     if not case.exists():
         foam = ensure_installed()
         case.mkdir(parents=True)
-        solve(foam, prepare(foam, "pitzDaily", case, steps=count // 2, keys={"dump": str(count)}))
+        solve(
+            foam,
+            prepare(
+                foam, "pitzDaily", case, steps=count // 2, fields=["p"], keys={"dump": str(count)}
+            ),
+        )
     for system in read_systems(case, "p"):
         matrix, rhs, guess = system
         level, residual = matrix @ np.full(len(rhs), guess.mean()), rhs - matrix @ guess

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -70,6 +70,7 @@ def prepare(
     resolution: float | None = None,
     ranks: int = 1,
     enabled: bool = True,
+    fields: Sequence[str] | None = None,
     keys: Mapping[str, str] | None = None,
     limit: float | None = None,
     progress: Progress | None = None,
@@ -84,7 +85,7 @@ def prepare(
     workspace = make_workspace(foam, recipe, folder, options)
     case = prepare_in(foam, recipe, workspace, options, progress or Progress(), limit).case
     if enabled:
-        enable(case.path, keys=keys)
+        enable(case.path, fields, keys)
     return case.path
 
 

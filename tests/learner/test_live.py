@@ -34,7 +34,7 @@ def cavity(foam, tmp_path_factory):
 def run(foam, cavity, tmp_path):
     """Run a new copy of the cavity, or go on with one. Returns the case and its log."""
 
-    def run(name, keys=None, steps=100, ranks=1, fields=None):
+    def run(name, keys=None, steps=100, ranks=1, fields=("p",)):
         case, meshed = tmp_path / name, tmp_path / "meshed"
         if not meshed.exists():
             shutil.copytree(cavity, meshed)
@@ -100,7 +100,9 @@ def test_a_restart_resumes_and_damaged_state_is_set_aside(run):
 
 def test_a_quick_set_up_leads_soon_after_the_mesh_starts_to_refine(foam, tmp_path):
     keys = {"deterministic": "yes", "arms": "(amg-history amg-plain)"}
-    case = prepare(foam, "damBreak3D", tmp_path / "case", steps=60, keys=keys)
+    case = prepare(
+        foam, "damBreak3D", tmp_path / "case", steps=60, fields=["p_rgh", "pcorr"], keys=keys
+    )
     refine_from(case, 40)
     solve(foam, case, limit=200)
     (run,), arms = read_runs(case), np.array(played(case))
@@ -141,7 +143,7 @@ def test_ictc_preconditions_stock_pcg(foam, cavity, tmp_path):
     iterations = []
     for index, preconditioner in enumerate(["DIC", "{ preconditioner ICTC; droptol 1e-3; }"]):
         case = shutil.copytree(cavity, tmp_path / str(index))
-        enable(case, keys={"solver": "PCG", "preconditioner": preconditioner})
+        enable(case, ["p"], {"solver": "PCG", "preconditioner": preconditioner})
         Case(case).end_after(2)
         solve(foam, case, {"PCGBANDIT_AUDIT": "PCG"})
         iterations.append(np.sum([audited.iterations for audited in read_audit(case)]))

@@ -91,7 +91,9 @@ def test_a_neural_model_opens_and_solves():
 
 
 def test_a_case_resumes_from_its_state_and_adds_a_run_of_the_new_format(foam, tmp_path):
-    case = prepare(foam, "incompressible/icoFoam/cavity/cavity", tmp_path / "case", steps=5)
+    case = prepare(
+        foam, "incompressible/icoFoam/cavity/cavity", tmp_path / "case", steps=5, fields=["p"]
+    )
     shutil.copytree(store_folder(RELEASED / "case"), store_folder(case))
     saved = msgpack.unpackb(state_file(case).read_bytes())["choices"]["region0/p/p"]["name"]
     assert not trials.run(foam, case).warnings

@@ -37,7 +37,7 @@ def test_a_format_1_store_still_opens(tmp_path):
 
 def test_a_run_agrees_with_its_log_and_its_pin_lines_work(foam, tmp_path):
     keys = {"arms": "paper", "deterministic": "yes"}
-    case = prepare(foam, CAVITY, tmp_path / "cavity", steps=20, keys=keys)
+    case = prepare(foam, CAVITY, tmp_path / "cavity", steps=20, fields=["p"], keys=keys)
     logged = re.findall(r"Solving for p,.*No Iterations (\d+)", solve(foam, case).log.read_text())
     [bandit] = report.load(case).bandits
     assert (bandit.name, bandit.learning) == ("p", True)
@@ -56,11 +56,13 @@ def test_a_run_agrees_with_its_log_and_its_pin_lines_work(foam, tmp_path):
 
 def test_an_arm_outside_the_catalogue_is_pinned_by_its_configuration(foam, tmp_path):
     keys = {"arm": "{ method ict; droptol 3e-3; }"}
-    first = prepare(foam, CAVITY, tmp_path / "first", steps=2, keys=keys)
+    first = prepare(foam, CAVITY, tmp_path / "first", steps=2, fields=["p"], keys=keys)
     solve(foam, first)
     [bandit] = report.load(first).bandits
     setting = bandit.pin.splitlines()[-1].removeprefix("arm ")
-    second = prepare(foam, CAVITY, tmp_path / "second", steps=2, keys={"arm": setting})
+    second = prepare(
+        foam, CAVITY, tmp_path / "second", steps=2, fields=["p"], keys={"arm": setting}
+    )
     solve(foam, second)
     [again] = report.load(second).bandits
     assert "droptol 0.003;" in setting

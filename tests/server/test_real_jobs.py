@@ -12,7 +12,9 @@ from pcgbandit_server.service.keys import admit
 def test_the_right_key_learns_and_a_wrong_one_is_explained_on_both_sides(foam, serve, folder):
     right, wrong = admit(folder / "ours", "client"), admit(folder / "theirs", "client")
     server, address = serve("--address", "tcp://127.0.0.1:*", "--keys", folder / "ours")
-    prepared = prepare(foam, "incompressible/icoFoam/cavity/cavity", folder / "case", steps=400)
+    prepared = prepare(
+        foam, "incompressible/icoFoam/cavity/cavity", folder / "case", steps=400, fields=["p"]
+    )
 
     def run(key):
         case = shutil.copytree(prepared, key.parent / "case")

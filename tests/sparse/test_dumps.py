@@ -16,7 +16,16 @@ PERIODIC = "boxTurb32"
     ("tutorial", "ranks", "cells"), [(CAVITY, 1, 400), (CAVITY, 2, 400), (PERIODIC, 1, 4096)]
 )
 def test_dumps_have_the_residuals_that_openfoam_saw(foam, tmp_path, tutorial, ranks, cells):
-    case = prepare(foam, tutorial, tmp_path, steps=3, resolution=1, ranks=ranks, keys={"dump": "4"})
+    case = prepare(
+        foam,
+        tutorial,
+        tmp_path,
+        steps=3,
+        resolution=1,
+        ranks=ranks,
+        fields=["p"],
+        keys={"dump": "4"},
+    )
     solve(foam, case)
     systems, (run,) = list(read_systems(case, "p")), read_runs(case)
     assert len(systems) == 4
