@@ -31,7 +31,7 @@ from pcgbandit_server.store.runs import read_runs
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
 from tests.support.recorded import load_trace
 
-from .replay.cases import CASES, HARD, RAYS, Small
+from .replay.cases import CASES, HARD, Small, scalars
 from .replay.race import AUDIT, race
 
 BUILTIN = FAST_ARMS[0].name
@@ -93,12 +93,12 @@ def raced(foam: Installation, name: str, options: argparse.Namespace) -> list[ob
     return [*cells, sum(audited.missed for audited in audit)]
 
 
-def overhead(foam: Installation, name: str, small: Small, fields: list[str] | None) -> list[object]:
+def overhead(foam: Installation, name: str, small: Small, keys: dict[str, str]) -> list[object]:
     """A row of the table: the CPU time that is not solving, for one default learner alone."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         case = small.prepare(foam, folder / "case")
-        enable(case, fields)
+        enable(case, ["p", "s.*"] if small.files else None, keys)
         solve(foam, case, AUDIT | timed_server(folder))
         (run,), total = read_runs(case), sum(audited.cpu for audited in read_audit(case))
         start, answering, reports = server_times(folder)
@@ -125,16 +125,18 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the races' records")
     parser.add_argument("--busy", action="store_true", help="share one core with another process")
     parser.add_argument("--overhead", action="store_true", help="measure that instead")
-    parser.add_argument("--fields", action="store_true", help="the same, with over 300 fields")
+    parser.add_argument("--fields", action="store_true", help="the same, with 300 fields")
     options = parser.parse_args()
 
     foam = ensure_installed()
     if options.overhead or options.fields:
         print_head("Case; Fields; Seconds; Reports; Plugin; Server; Both; Server's start")
         if options.fields:
-            return print_row(overhead(foam, "rays", RAYS, ["p_rgh", "Ii", "U", "h"]))
+            for name, keys in {"shared": {}, "separate": {"preconditioner": "separate"}}.items():
+                print_row(overhead(foam, name, scalars(300), keys))
+            return
         for name in options.cases:
-            print_row(overhead(foam, name, CASES[name], None))
+            print_row(overhead(foam, name, CASES[name], {}))
         return
     print_head(
         "Case; Kind; Solves; Best arm; Seconds; Built-in; Learner; Right leader after; Missed"

@@ -27,6 +27,7 @@ class Small:
     steps: int
     resolution: float | None = None
     edits: Edits = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
     change: Callable[[Path, int], None] | None = None
     turn: int = 0
     held_out: bool = False
@@ -35,7 +36,7 @@ class Small:
         recipe = find_recipe(foam, self.source)
         files = recipe.edits.keys() | self.edits.keys()
         edits = {file: recipe.edits.get(file, {}) | self.edits.get(file, {}) for file in files}
-        recipe = replace(recipe, edits=edits)
+        recipe = replace(recipe, edits=edits, files=recipe.files | self.files)
         case = prepare(
             foam, recipe, folder, steps=self.steps, resolution=self.resolution, enabled=False
         )
@@ -115,17 +116,22 @@ HARD = {
 }
 CASES = ORDINARY | HARD
 
-# Radiation along 304 rays, each a field, in a room of 3,000 cells
-RAYS = Small(
-    "heatTransfer/buoyantSimpleFoam/hotRadiationRoomFvDOM",
-    150,
-    0.35,
-    edits={
-        "constant/radiationProperties": {
-            "solverFreq": "1",
-            "fvDOMCoeffs/nPhi": "4",
-            "fvDOMCoeffs/nTheta": "19",
-            "fvDOMCoeffs/maxIter": "1",
-        }
-    },
-)
+
+
+def scalars(count: int) -> Small:
+    """A cavity of 2,500 cells that carries so many passive scalars from its lid."""
+    names = [f"s{number}" for number in range(count)]
+    text = """FoamFile { version 2.0; format ascii; class volScalarField; object s; }
+        dimensions [0 0 0 0 0 0 0]; internalField uniform 0;
+        boundaryField { movingWall { type fixedValue; value uniform 1; }
+            fixedWalls { type zeroGradient; } frontAndBack { type empty; } }"""
+    functions = " ".join(
+        f"{name} {{ type scalarTransport; libs (solverFunctionObjects); field {name};"
+        f" D {1e-4 * (1 + number / count):.3g}; writeControl none; }}"
+        for number, name in enumerate(names)
+    )
+    edits = {"system/controlDict": {"functions": f"{{ {functions} }}"}}
+    edits["system/fvSchemes"] = {"divSchemes/default": "Gauss upwind"}
+    edits["system/fvSolution"] = {'solvers/"s.*"': "{ $U; tolerance 1e-9; }"}
+    files = {f"0/{name}": text for name in names}
+    return Small("incompressible/icoFoam/cavity/cavity", 150, 2.5, edits, files)

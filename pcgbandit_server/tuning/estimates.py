@@ -130,7 +130,7 @@ class Estimates:
         if self._aged >= settings.recent:
             self.model.forget(1 - exp(-self._aged / settings.memory))
             self._aged = 0
-        self.model.fluctuate(elapsed / settings.recent, settings.fluctuation * self.noise)
+        self.model.fluctuate(elapsed / settings.recent, self.noise)
 
     def of(self, name: str, leader: str) -> Estimate:
         """As things stand, for a run that `leader` leads."""

@@ -18,7 +18,6 @@ class Settings(NamedTuple):
     # Change
     memory: float = 800  # steps over which what was measured is forgotten
     recent: float = 20  # steps for which a flow's fluctuation lasts
-    fluctuation: float = 1.0  # its size, over the noise of one step
     surprise: float = 2.0  # standard deviations, past which an error means a lasting change
 
     # Trials

@@ -2,6 +2,7 @@
 
 import shutil
 
+import msgpack
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from pcgbandit_server.foam.prepare import prepare
 from pcgbandit_server.foam.running.case import Case
 from pcgbandit_server.foam.running.parallel import decompose
 from pcgbandit_server.foam.solve import solve
+from pcgbandit_server.service import memory
 from pcgbandit_server.store.runs import read_runs, store_folder
 from pcgbandit_server.tuning.catalogue import DEFAULT_ARMS
 from tests.support.refining import refine_from
@@ -87,6 +89,10 @@ def test_a_warm_start_takes_the_other_cases_leader(run):
 def test_a_restart_resumes_and_damaged_state_is_set_aside(run):
     case, _ = run("a", steps=400)
     last = events(case, "bandits")[-1]
+    stored = msgpack.unpackb((store_folder(case) / "state.msgpack").read_bytes())
+    (bandit,) = memory.opened(stored["learner"]).values()
+    solves = read_runs(case)[0].solves  # Reports sum most steps, and leave none out.
+    assert len({*solves["step"][solves["status"] == 0]}) <= bandit["learner"]["steps"] <= 400
     _, log = run("a", steps=400)
     assert played(case)[0] == last["leader"] and "starts from what this case learned" in log
 
