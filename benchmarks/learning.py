@@ -98,7 +98,7 @@ def overhead(foam: Installation, name: str, small: Small, keys: dict[str, str]) 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         case = small.prepare(foam, folder / "case")
-        enable(case, ["p", "s.*"] if small.files else None, keys)
+        enable(case, keys=keys)
         solve(foam, case, AUDIT | timed_server(folder))
         (run,), total = read_runs(case), sum(audited.cpu for audited in read_audit(case))
         start, answering, reports = server_times(folder)

@@ -117,7 +117,6 @@ HARD = {
 CASES = ORDINARY | HARD
 
 
-
 def scalars(count: int) -> Small:
     """A cavity of 2,500 cells that carries so many passive scalars from its lid."""
     names = [f"s{number}" for number in range(count)]
@@ -132,6 +131,10 @@ def scalars(count: int) -> Small:
     )
     edits = {"system/controlDict": {"functions": f"{{ {functions} }}"}}
     edits["system/fvSchemes"] = {"divSchemes/default": "Gauss upwind"}
-    edits["system/fvSolution"] = {'solvers/"s.*"': "{ $U; tolerance 1e-9; }"}
     files = {f"0/{name}": text for name in names}
-    return Small("incompressible/icoFoam/cavity/cavity", 150, 2.5, edits, files)
+    return Small("incompressible/icoFoam/cavity/cavity", 150, 2.5, edits, files, solve_scalars)
+
+
+def solve_scalars(case: Path, turn: int) -> None:
+    with (case / "system/fvSolution").open("a") as solution:
+        solution.write('solvers { "s.*" { solver PBiCGStab; preconditioner DILU; } }\n')

@@ -12,6 +12,7 @@ from pcgbandit_server.foam.running.case import Case
 from pcgbandit_server.foam.solve import solve
 from pcgbandit_server.store.runs import read_runs, store_folder
 from pcgbandit_server.tuning.statistics import Statistics
+from tests.support.trials import iterative_entries
 
 from .cases import Small
 
@@ -31,11 +32,15 @@ def shadow_library(foam: Installation) -> Path:
     return folder / "lib" / plugin.LIBRARY
 
 
+def symmetric_entries(case: Path) -> list[str]:
+    return [key for _, key, solver in iterative_entries(case) if solver in ("PCG", "GAMG")]
+
+
 def pilot(foam: Installation, case: Path) -> Statistics:
     """One step, to screen the arms: a pinned Cholesky in three dimensions can take hours."""
     with tempfile.TemporaryDirectory() as scratch:
         case = shutil.copytree(case, Path(scratch, "pilot"), symlinks=True)
-        enable(case)
+        enable(case, symmetric_entries(case))
         Case(case).end_after(1)
         solve(foam, case)
         events = read_runs(case)[0].events
@@ -53,7 +58,11 @@ def race(
 ) -> None:
     """`contenders` has each one's keywords. What PCGBandit stored is copied to `kept`."""
     listed = " ".join(f"{name} {{ {keys} }}" for name, keys in contenders.items())
-    enable(case, keys={"solver": "Shadow", "contenders": f"{{ {listed} turn {small.turn}; }}"})
+    enable(
+        case,
+        symmetric_entries(case),
+        {"solver": "Shadow", "contenders": f"{{ {listed} turn {small.turn}; }}"},
+    )
     library = shutil.copy(shadow_library(foam), case / "libShadow.so")
     with (case / "system/controlDict").open("a") as controls:
         controls.write(f'\nlibs (PCGBandit "{library}");\n')

@@ -68,6 +68,8 @@ def _steps(
     sums: dict[tuple[Tuner, int, int, int], list] = defaultdict(lambda: [0] * 9)
     for record in records:
         tuner, status = tuners[record.stream], record.status
+        if tuner.undecided:
+            tuner.begin(arms[record.arm])
         if status == _EMPTY:
             continue
         solve, seconds, flags = record.solve, record.seconds, record.flags

@@ -81,7 +81,7 @@ class Recall:
         """A reply's `save`."""
         self.solved_at_save = solved
         choices: dict[str, str] = {}
-        for tuner in tuners:
+        for tuner in (tuner for tuner in tuners if not tuner.undecided):
             tuner.saved = (tuner.learner.steps, tuner.learner.leader)
             if tuner.regime:
                 self.state.pop(tuner.signature, None)

@@ -42,6 +42,8 @@ class Tuner:
         self.plain = algorithm is not None
         self.learner = self._make_learner(algorithm, f"{seed} {name}")
         self.learner.set_context(self.statistics.context())
+        # The plugin begins with an arm that suits the matrix, and its first record shows which.
+        self.undecided = not self.plain and len(arms) > 1
         self.step = 0  # the time step of its latest record
         self.told: dict[int, str] = {}  # the leader that each stream knows of
         self.planned_in = 0  # the sequence of the last reply with blocks
@@ -74,6 +76,12 @@ class Tuner:
         estimator = self.example["controls"].get("lossEstimator", "RV")
         return PlainLearner(able, seed, algorithm, estimator, first)
 
+    def begin(self, arm: str) -> None:
+        """Take the arm that the plugin is playing as the first leader."""
+        self.undecided = False
+        if isinstance(self.learner, DefaultLearner) and arm in self.learner.arms:
+            self.learner.leader = self.learner.first = arm
+
     def see(self, statistics: Statistics) -> None:
         """Count the arms' operations again once the statistics have moved far."""
         self.statistics, position = statistics, statistics.position()
@@ -93,12 +101,16 @@ class Tuner:
 
     def restore(self, entry: dict[str, Any]) -> None:
         """Learn from an `export`. Raises ValueError if it is damaged."""
-        self.learner.restore(entry["learner"], trusted=entry["setting"] == self.setting())
+        trusted = entry["setting"] == self.setting()
+        self.learner.restore(entry["learner"], trusted)
+        self.undecided &= not trusted
 
     def plans(
         self, active: set[int], queued: list[int], ahead: int, sequence: int, answered: int
     ) -> list[dict[str, Any]]:
         """New blocks for the streams that are solving, and any new leader for all of them."""
+        if self.undecided:
+            return []
         depths = {id: queued[id] if id < len(queued) else 0 for id in active & self.streams.keys()}
         self.queued = shortest = min(depths.values(), default=0)
         blocks: list[Block] = []

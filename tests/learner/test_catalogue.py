@@ -38,7 +38,8 @@ def guesses(statistics, ranks=1):
 def test_the_table_names_distinct_arms_by_single_words():
     table = msgpack.unpackb(plugin_table())
     assert all(re.fullmatch(r"[A-Za-z][\w.+-]*", name) for name in table["arms"])
-    assert len({repr(sorted(config.items())) for config in table["arms"].values()}) == len(ARMS)
+    for arms in DEFAULT_ARMS.values():
+        assert len({repr(sorted(table["arms"][arm.name].items())) for arm in arms}) == len(arms)
     assert set(table["builtin"].values()) <= table["arms"].keys()
     assert table["keywords"].keys().isdisjoint(table["formerKeys"])
 

@@ -200,6 +200,15 @@ def test_a_remark_says_when_no_choice_matters():
     assert "remark" not in replay(TRACE, CONTROLS).replies[-1]["bandits"][0]
 
 
+def test_the_arm_that_the_plugin_began_with_is_the_first_leader():
+    core, report = Core(), first_report()
+    reply = ask(core, report | {"solves": b""})
+    assert "plans" not in reply and not reply["save"]["choices"]
+    arm = next(arm["id"] for arm in report["arms"] if arm["name"] == "DIC")
+    later = {"sequence": 2, "answered": 1} | solves(arm=arm, status=1)
+    assert leader(ask(core, report | later)) == "DIC"
+
+
 def test_streams_with_unequal_queues_are_brought_into_step():
     plans = ask(Core(), first_report({"arms": "paper"}) | {"queued": [0, 1]})["plans"]
     assert len(plans[0]["blocks"]) > 1 and plans[0]["blocks"][1:] == plans[1]["blocks"]
@@ -237,6 +246,7 @@ def test_a_job_may_have_as_many_fields_as_the_plugin_takes_and_resume_them():
         stream, fields = report["streams"][0], range(MAX_STREAMS)
         report["streams"] = [stream | {"id": i, "key": f"f{i}", "field": f"f{i}a"} for i in fields]
         report["statistics"] = [report["statistics"][0] | {"stream": i} for i in fields]
+        report["solves"] = b"".join(RECORD.pack(*Record(stream=i, solve=1e-3)) for i in fields)
         return report
 
     first = ask(Core(), report())

@@ -20,7 +20,6 @@ WALL = 3.0  # a step's time over its solves'
 REPORT, TRIAL_STEP = 2e-3, 1e-4  # seconds that both sides spend on a report, and on such a step
 STALE = 15  # steps after which an unused set-up is built again, if the matrix changes
 DETAILED = 3  # steps
-METHODS = sorted({str(arm.config["method"]) for arm in ARMS.values()})
 SETUPS = {name: arm.setup_name() for name, arm in ARMS.items()}
 
 
@@ -66,7 +65,8 @@ class SimulatedPlugin:
     def __init__(self, trace: Trace, controls: dict | None = None, seed: int = 0, **hello) -> None:
         self.trace, self.controls = trace, controls or {}
         self.job = random.Random(repr((seed, hello))).randbytes(16).hex()
-        self.hello = {"ranks": 1, "isa": "avx2", "methods": METHODS, "case": "0" * 32}
+        methods = sorted({str(ARMS[arm].config["method"]) for arm in trace.solve})
+        self.hello = {"ranks": 1, "isa": "avx2", "methods": methods, "case": "0" * 32}
         self.hello |= {"seed": seed, "group": None, "state": None, "warmStart": None} | hello
         count = 1 + max(stream for solves in trace.asked for stream, _, _ in solves)
         self.streams = [self._stream(id) for id in range(count)]
