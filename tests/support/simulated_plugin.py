@@ -65,7 +65,8 @@ class SimulatedPlugin:
     def __init__(self, trace: Trace, controls: dict | None = None, seed: int = 0, **hello) -> None:
         self.trace, self.controls = trace, controls or {}
         self.job = random.Random(repr((seed, hello))).randbytes(16).hex()
-        methods = sorted({str(ARMS[arm].config["method"]) for arm in trace.solve})
+        offered = ARMS if "arms" in self.controls else trace.solve  # a trace may lack newer ones
+        methods = sorted({str(ARMS[arm].config["method"]) for arm in offered})
         self.hello = {"ranks": 1, "isa": "avx2", "methods": methods, "case": "0" * 32}
         self.hello |= {"seed": seed, "group": None, "state": None, "warmStart": None} | hello
         count = 1 + max(stream for solves in trace.asked for stream, _, _ in solves)
