@@ -92,7 +92,7 @@ def test_tight_fields_agree_as_closely_as_two_stock_solvers(run, serve, name, ra
     krylov = {"solver": "PCG", "preconditioner": "DIC"}
     # GAMG needs under 150 cycles, or else spins on a tolerance that lies below rounding.
     other = {"solver": "GAMG", "smoother": "DICGaussSeidel", "maxIter": "150"}
-    if name == "simplifiedSiwek":  # Its pressure is asymmetric, and its radiation is not.
+    if name in ("simplifiedSiwek", "multiRegionHeater"):  # Both kinds of matrix are switched.
         krylov = {"solver": "PBiCGStab", "preconditioner": "diagonal"}
         other["smoother"] = "GaussSeidel"
     if name == "simpleRotor":  # Overset: asymmetric, and beyond GAMG

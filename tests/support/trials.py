@@ -35,7 +35,7 @@ AWKWARD = {
         "multiphase/interFoam/laminar/sloshingCylinder",
     )
 }
-# Where `enable` alone would leave the pressure out
+# Where the pressure has neither PCG nor GAMG
 UNUSUAL_FIELDS = {"simpleRotor": ["p"]}
 STOCK_SOLVERS = "PCG,FPCG,PPCG,PPCR,GAMG,PBiCG,PBiCGStab,smoothSolver"
 # Floating-point traps, and a NaN in all memory that was never written
@@ -109,12 +109,14 @@ def copy(
     *,
     switch: Literal["none", "usual", "all"] = "usual",
 ) -> Path:
-    """A copy that lists the library. The usual entries are those that `enable` takes."""
+    """A copy that lists the library. The usual keys are those that name PCG or GAMG somewhere."""
     shutil.copytree(meshed, folder, symlinks=True)
     shutil.rmtree(store_folder(folder), ignore_errors=True)
     if switch == "all":
         fields = [key for _, key, _ in iterative_entries(folder)]
-    if switch == "usual" or fields:
+    elif switch == "usual" and not fields:
+        fields = [key for _, key, solver in iterative_entries(folder) if solver in ("PCG", "GAMG")]
+    if fields:
         enable(folder, fields, keys)
     else:
         add_library(folder)
