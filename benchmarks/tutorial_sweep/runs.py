@@ -11,6 +11,8 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.entries import Symmetry, name_of, symmetry_of
 from benchmarks.tutorial_sweep.candidates import may_converge
 from pcgbandit_server.foam.audit import read_audit
@@ -30,6 +32,8 @@ OVERRUN = 1.5
 PROJECTION_SECONDS = 0.3
 # Steps get longer and solves shorter as a run starts, so the first projections are too high.
 EARLY_SLACK_SECONDS = 1.0
+# While each time step is this much longer than the last, nothing can be projected.
+GROWING_STEP = 1.1
 # A steady case usually converges long before its end time.
 CONVERGENCE_SLACK = 6
 TIME = re.compile(r"\n(?:Time|Iteration) ?[=:] ([-+.\de]+)\n")
@@ -74,6 +78,10 @@ class Forecast:
         finished, mark, rest = end_of(log).rpartition("\nExecutionTime")
         times, spent = TIME.findall(finished), CPU_TIME.match(mark + rest)
         if not times or not spent or self.end is None:
+            return 0
+        steps = np.diff(np.array(times[-3:], float))
+        if len(steps) == 2 and steps[1] > GROWING_STEP * steps[0]:
+            self.seen.clear()
             return 0
         now, cpu = float(times[-1]), float(spent[1])
         self.seen.append((now, cpu))
