@@ -7,7 +7,10 @@ from typer import Argument, Option, Typer
 
 from pcgbandit_server.errors import UserError
 
-app = Typer(help="FCG-NO: a neural preconditioner for five-point systems.", no_args_is_help=True)
+app = Typer(
+    help="A neural preconditioner for five-point systems: a linear variant of FCG-NO.",
+    no_args_is_help=True,
+)
 
 ModelFile = Annotated[Path, Argument(help="The model's file.")]
 PROBLEMS = "poisson, diffusion, or contrast (two materials, 1 and 100)."
@@ -76,7 +79,8 @@ def evaluate(
         *(f"to {tolerance:g}" for tolerance in evaluation.TOLERANCES),
         f"ms to {evaluation.TIMED_TOLERANCE:g}",
         title=f"Mean iterations on {problem} {grid}",
-        caption=f"Trained on {recipe.problem} {recipe.grid}. inf: not reached.",
+        caption=f"FCG-NO: our linear variant, trained on {recipe.problem} {recipe.grid}. "
+        "inf: not reached.",
     )
     for name, method in evaluation.methods(trained, classical).items():
         unseen = problems.systems(problem, grid, systems, seed, training=False)
