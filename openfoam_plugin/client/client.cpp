@@ -166,7 +166,7 @@ void Client::record(const SolveRecord& record) {
     if (stream.info.pinned) return;
     if (record.ticket && Status(record.status) > Status::empty)
         stream.schedule.abandon(record.ticket);
-    pace_.add(secondsOf(record), record.ticket != 0);
+    pace_.add(record);
     if (conversation_->open()) backlog_.add(record);
 }
 

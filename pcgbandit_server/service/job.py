@@ -53,6 +53,7 @@ class Job:
             self.recall.consult(tuners, group)
         for tuner, outcome in found:
             tuner.learner.observe(outcome)
+        self.pacing.add(found, steps)
 
         answered = report.get("answered", 0)
         if answered < self.sequence:  # a reply may have been lost
@@ -68,7 +69,7 @@ class Job:
                 tuner.round.clear()
         else:
             self._plan(reply, active, report.get("queued", []), answered)
-            self.pacing.add(found, steps)  # under the leaders that the plans have chosen
+            self.pacing.follow(found, steps)  # the plans may have chosen new leaders
             reply |= self.pacing.marks(tuners)
         ends = "hello" in report or bool(report.get("bye"))
         self._show(reply, group, always=news or ends)
@@ -96,7 +97,7 @@ class Job:
                 raise Refused(f"stream {stream['id']} was declared in two ways")
             tuner = self.tuners.get(signature(stream))
             tuner = tuner or self._new_tuner(stream, statistics.get(stream["id"]))
-            tuner.streams[stream["id"]] = stream["key"]
+            tuner.join(stream["id"], stream["key"])
             self.streams[stream["id"]], self.tuner_of[stream["id"]] = stream, tuner
         for id, item in statistics.items():
             if id not in self.streams:

@@ -5,14 +5,14 @@ from collections.abc import Collection
 
 from ..tuning.settings import DEFAULTS
 from .outcomes import Found
-from .tuner import Tuner
+from .tuner import STREAM_FEE, Tuner
 
-STREAM_FEE, BANDIT_FEE = 5e-5, 3e-4  # seconds that each adds to a report
+BANDIT_FEE = 3e-4  # seconds that each adds to a report
 # Reports come every so many steps, unless their share of the solve time would leave this range.
 STEPS_APART, LEAST_SHARE, MOST_SHARE = 100, 0.003, 0.012
 FIRST_SHARE = 0.1  # at the start, when most is to be learned
 PLAIN_SPACING = 0.04  # seconds of solving: the plain learner learns from every step
-FIRST_PLAN, LONGEST_PLAN = 10, 500  # steps
+LONGEST_PLAN = 500  # steps
 LONGEST_INTERVAL = 10.0  # seconds by the clock
 ALARM = 1.25  # times a step's recent cost
 
@@ -30,6 +30,10 @@ class Pacing:
         """Take in a report's outcomes, which span this many time steps."""
         self.solved += sum(outcome.seconds for _, outcome in found)
         self.count += steps
+        self.follow(found, steps)
+
+    def follow(self, found: Found, steps: int) -> None:
+        """Reckon a time step's cost from those outcomes, for the present leaders."""
         by_tuner = defaultdict(list)
         for tuner, outcome in found:
             by_tuner[tuner].append(outcome)
@@ -60,7 +64,7 @@ class Pacing:
 
     def ahead(self, tuners: Collection[Tuner]) -> int:
         """The steps that a plan must last for, if a reply is late."""
-        steps = self.steps(self.regular(tuners)) if self.step else FIRST_PLAN
+        steps = self.steps(self.regular(tuners)) if self.step else 0
         return 3 + 2 * int(min(steps, LONGEST_PLAN))
 
     def marks(self, tuners: Collection[Tuner]) -> dict[str, float]:
@@ -69,7 +73,12 @@ class Pacing:
         waiting = [tuner for tuner in tuners if tuner.queued and tuner.learner.stake]
         if sum(tuner.learner.stake for tuner in waiting) * self.steps(spacing) > 2 * _fee(tuners):
             first = max(waiting, key=lambda tuner: tuner.learner.stake)
-            spacing = min(spacing, (first.queued + 1) * self.step)
+            # A close trial is judged beside the leader's next step. A far better arm needs none.
+            tried = max(self.step - first.learner.stake, 0)
+            close = tried > self.step / 2
+            spacing = min(
+                spacing, (first.queued + 1) * self.step if close else first.queued * tried
+            )
         marks = {"interval": LONGEST_INTERVAL, "spacing": min(spacing, 1e9)}
         return marks | ({"alarm": min(max(ALARM * self.step, 1e-6), 1e6)} if self.step else {})
 

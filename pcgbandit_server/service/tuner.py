@@ -15,6 +15,7 @@ from ..tuning.statistics import Statistics
 from .naming import signature
 
 CAP_SLACK = 2e-4  # seconds: an interrupt must not end the trial of a tiny solve
+STREAM_FEE = 5e-5  # seconds that each adds to a report
 MODELLED_ARMS = 64  # the default learner's work grows as the square of their number
 INDIFFERENCE = 1.1  # times the leader's cost, within which the user's own solver is as good
 
@@ -75,6 +76,13 @@ class Tuner:
         first = DIC.name if able[0].name.startswith("ICT") else None
         estimator = self.example["controls"].get("lossEstimator", "RV")
         return PlainLearner(able, seed, algorithm, estimator, first)
+
+    def join(self, id: int, key: str) -> None:
+        """Add a stream, which makes every report dearer."""
+        learner, self.streams[id] = self.learner, key
+        if isinstance(learner, DefaultLearner) and not self.deterministic:
+            fee = learner.settings.report_fee + STREAM_FEE
+            learner.settings = learner.settings._replace(report_fee=fee)
 
     def begin(self, arm: str) -> None:
         """Take the arm that the plugin is playing as the first leader."""

@@ -93,14 +93,14 @@ class DefaultLearner(Learner):
         self.leader = min(bounds, key=bounds.__getitem__, default=self.leader)
         return self._rivals() if self.leader in rivals else rivals
 
-    def _offer(self, arm: Candidate, estimate: Estimate, step: float) -> Offer:
+    def _offer(self, arm: Candidate, estimate: Estimate, step: float, age: float) -> Offer:
         settings, name = self.settings, arm.name
         gap, deviation = log(estimate.seconds / step), estimate.deviation
         resolved = deviation**2 / hypot(deviation, self.estimates.error(settings.block))
         # A lead that is known already can be had without a trial.
         saving = 1 - exp(-expected_excess(-abs(gap) if name in self.sound else -gap, resolved))
         cautious = self.leader == self.first == self.fallback
-        horizon = self.steps * settings.caution if cautious else self.steps + settings.horizon
+        horizon = age * settings.caution if cautious else age + settings.horizon
         known = any(self.arms[other].family == arm.family for other in self.tried)
         gain = saving * (min(horizon, settings.memory / 2) if known else horizon)
         if name == self.fallback:  # the time saved rests on its trials
@@ -136,7 +136,8 @@ class DefaultLearner(Learner):
         if last is self._known:  # no solve has had work to do since, so a trial would show nothing
             return []
         self._known = last
-        offers = [self._offer(self.arms[name], rivals[name], step) for name in rivals]
+        age = self.steps + ahead / 4  # halfway to the next plan
+        offers = [self._offer(self.arms[name], rivals[name], step, age) for name in rivals]
         drawn = self._draw(offers, step)
         worthy = [o for o in offers if o.gain > o.price + settings.report_fee / step]
         blocks, families = list[Block](), set[str]()

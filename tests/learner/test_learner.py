@@ -69,6 +69,14 @@ def test_tiny_solves_get_few_reports_and_an_alarm_when_they_slow_down():
     assert run.sequence < 30
 
 
+def test_a_leader_that_collapses_is_left_within_a_few_steps():
+    def cost(arm, step):
+        return 2 if "cholesky" in arm else 200 if step >= 300 else 1
+
+    played = replay(synthetic(EVERY_ARM, cost, 330, 1e-4)).played
+    assert sum("cholesky" not in arm for arm in played[300:]) <= 12
+
+
 def test_solves_that_have_no_work_get_no_trials():
     trace = synthetic(EVERY_ARM, usual, 300)
     trace.asked = trace.asked[:3] + [[(0, 1e-9, 1e-7), (1, 1e-9, 1e-7)]] * 297

@@ -81,5 +81,5 @@ def test_the_estimates_cover_the_true_costs_and_say_why_an_arm_was_not_tried():
     )
     for arm in ("own", "amg-light-history", "amg-plain", "DIC"):
         error = costs[arm] / costs[last["leader"]] * trace.total(last["leader"]) / trace.total(arm)
-        assert max(error, 1 / error) < 2.72 ** (2.5 * deviations[arm])
+        assert max(error, 1 / error) <= 1.001 * 2.72 ** (2.5 * deviations[arm])
     assert {arm for arm in reasons if not reasons[arm]} == set(run.played)

@@ -32,10 +32,11 @@ class Pace:
     solved: float = 0.0
     excess: float = 0.0
 
-    def end_step(self, seconds: float, on_trial: bool) -> bool:
+    def end_step(self, seconds: float, setup: float, on_trial: bool) -> bool:
         self.solved += seconds
         self.excess = max(self.excess + min(seconds * (not on_trial) / self.alarm, 2) - 1, 0)
-        return self.excess >= 3 or self.solved >= self.spacing
+        collapsed = not on_trial and seconds - setup > 10 * self.alarm
+        return collapsed or self.excess >= 3 or self.solved >= self.spacing
 
 
 def backlog(solved: list[Record]) -> dict:
@@ -172,7 +173,8 @@ class SimulatedPlugin:
                 queue[0]["steps"] -= 1
                 if queue[0]["steps"] <= 0:
                     queue.popleft()
-        self.urgent |= self.pace.end_step(cost, bool(self.records[-1].ticket))
+        setup = sum(record.setup for record in self.records[-len(solves) :])
+        self.urgent |= self.pace.end_step(cost, setup, bool(self.records[-1].ticket))
         playing = [self.leaders[0], *(block["arm"] for block in blocks if block)]
         self.history = self.history + 1 if any(map(_history, playing)) else 0
         self.costs.append(cost + self.fees)
