@@ -3,7 +3,7 @@
 
 #include "lduMatrix.H"
 
-#include "linalg/matrix/system.hpp"
+#include "linalg/matrix/patched_system.hpp"
 #include "pstream_communicator.H"
 
 namespace pcgbandit {
@@ -20,50 +20,28 @@ struct FieldAlias : Foam::solveScalarField {
     Foam::UList<double>& base() { return *this; }
 };
 
-class MatrixView : public Interfaces {
+class MatrixView : public PatchedSystem {
 public:
     // For a preconditioner, all but the matrix may be empty.
     MatrixView(const Foam::lduMatrix& matrix,
                const Foam::FieldField<Foam::Field, Foam::scalar>& coefficients,
                const Foam::lduInterfaceFieldPtrsList& fields, Foam::solveScalarField& psi,
                const Foam::solveScalarField& source, Foam::direction component);
-    MatrixView(const MatrixView&) = delete;
-
-    const System& system() const { return system_; }
 
     void add(const double* x, double* y, bool foreignOnly) override;
-    void addRowSums(double* sums, bool foreignOnly) const override;
-    std::vector<Index> rows(bool foreignOnly) const override;
-    Couplings fixed(const Partition& partition) override;
-    Index fixedCount() const override;
-    void fixedValues(double* values) const override;
+    Couplings fixed(const Partition& partition) override { return pairs(false, partition); }
     Couplings foreign(const Partition& partition) override;
-    std::uint64_t topologyFingerprint() const override;
-    std::uint64_t valueFingerprint() const override;
 
 private:
-    using Patches = std::vector<Foam::label>;
-
-    const Foam::labelUList& rowsOf(Foam::label patch) const {
-        return matrix_.lduAddr().patchAddr(patch);
-    }
-    const Foam::scalarField& coefficientsOf(Foam::label patch) const {
-        return coefficients_[patch];
-    }
-    Couplings pairs(const Patches& patches, const Partition& partition) const;
-    void addAmi(Foam::label patch, const Partition& partition, Couplings& couplings) const;
+    // Of the fixed patches, or of the foreign ones that also join cells in pairs
+    Couplings pairs(bool foreign, const Partition& partition) const;
+    void addAmi(const Patch& patch, const Partition& partition, Couplings& couplings) const;
 
     const Foam::lduMatrix& matrix_;
     const Foam::FieldField<Foam::Field, Foam::scalar>& coefficients_;
     const Foam::lduInterfaceFieldPtrsList& fields_;
     const Foam::solveScalarField& psi_;
-    Foam::direction component_;
-    Patches all_, fixed_, foreign_;
     Foam::lduInterfaceFieldPtrsList foreignFields_;
-    // Copies, in builds with other labels or scalars than ours
-    std::vector<Index> owner_, neighbour_;
-    std::vector<double> diagonal_, upper_, lower_;
-    System system_;
 };
 
 }  // namespace pcgbandit

@@ -10,6 +10,10 @@ struct Couplings {
     std::vector<Index> row;
     std::vector<Global> column;
     std::vector<double> value;
+
+    void add(Index i, Global j, double a) {
+        row.push_back(i), column.push_back(j), value.push_back(a);
+    }
 };
 
 // A *fixed* interface (processor, cyclic) joins pairs of cells, and becomes part of our matrices. A
