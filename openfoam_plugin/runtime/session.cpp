@@ -105,7 +105,7 @@ Workspace& Session::workspaceOf(Equation& equation, const System& system) {
 }
 
 bool Session::giveBack() {
-    bool any = false;
+    bool any = dropHostCaches && dropHostCaches();
     for (auto& [key, equation] : equations_) {
         any |= equation.workspace != nullptr;
         equation.workspace.reset();

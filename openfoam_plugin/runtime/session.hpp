@@ -65,6 +65,8 @@ public:
     const std::string caseFolder;
     std::unique_ptr<Advisor> advisor;  // null except on the master
     double memoryLimit = unlimited;
+    // Frees what the host keeps for our arms, and says whether there was any.
+    bool (*dropHostCaches)() = nullptr;
     // The host keeps these up to date.
     double time = 0;
     long step = 0;

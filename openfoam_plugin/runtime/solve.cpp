@@ -174,7 +174,7 @@ int Solve::iterationLimit(const Method& m) const {
     const Tolerances& t = host_.tolerances;
     if (isOwn(m)) return t.maxIter;
     if (bindsMaxIter(m) && !fixedWork_)
-        return std::max(int(std::min(smootherMargin * t.maxIter, 1e9)), t.minIter);
+        return std::max({int(std::min(smootherMargin * t.maxIter, 1e9)), t.minIter, 1});
     if (!fixedWork_) return std::max({leastMaxIter, t.maxIter, t.minIter});
     const double ratio = m.type->is(MethodType::scalable)
                              ? 1

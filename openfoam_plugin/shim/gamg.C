@@ -1,6 +1,7 @@
 #include "gamg.H"
 
 #include <list>
+#include <set>
 
 #include "cyclicLduInterface.H"
 #include "polyMesh.H"
@@ -13,7 +14,7 @@ using namespace Foam;
 
 namespace pcgbandit {
 
-// BFloat16 bytes for each row: of an agglomeration, and of all that GAMG allocates for a solve
+// Rough bytes for each row: of an agglomeration, and of all that GAMG allocates for a solve
 constexpr double agglomerationBytes = 100, gamgBytes = 300;
 // Idle agglomerations may take this many bytes, and two are kept unless the user's limit is lower.
 constexpr double shelfBytes = 128 << 20, mostShelved = 8;
@@ -24,12 +25,22 @@ constexpr label mostDenseRows = 2000;
 struct Shelf : MeshObject<polyMesh, TopologicalMeshObject, Shelf> {
     TypeNameNoDebug("PCGBanditAgglomerations");
     explicit Shelf(const polyMesh& mesh)
-        : MeshObject<polyMesh, TopologicalMeshObject, Shelf>(mesh) {}
+        : MeshObject<polyMesh, TopologicalMeshObject, Shelf>(mesh) {
+        all.insert(this);
+    }
+    ~Shelf() override { all.erase(this); }
 
+    inline static std::set<const Shelf*> all;
     mutable std::list<std::pair<std::string, std::unique_ptr<GAMGAgglomeration>>>
         kept;  // most recently used first
 };
 defineTypeName(Shelf);
+
+bool dropAgglomerations() {
+    bool any = false;
+    for (const Shelf* shelf : Shelf::all) any |= !std::exchange(shelf->kept, {}).empty();
+    return any;
+}
 
 // GAMG does not follow the addressing that overset and implicit coupling swap in.
 // Its direct solver knows only processor and cyclic interfaces, and aborts on others.

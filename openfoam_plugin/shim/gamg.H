@@ -9,6 +9,9 @@ namespace pcgbandit {
 // A smoother may also be left from smoothSolver, so a guess of GAMG must not end the job.
 bool mayHaveBeenGamg(const Foam::lduMatrix::solver& host, const Foam::dictionary& entry);
 
+// Frees those that the arms keep between solves. Returns false if there were none.
+bool dropAgglomerations();
+
 // A mesh has one cached agglomeration, made with the first caller's settings. While this lives, the
 // cached one is that of `settings`. Throws a Failure where GAMG cannot work.
 class AgglomerationScope {

@@ -5,6 +5,7 @@
 
 #include "client/client.hpp"
 #include "entries.H"
+#include "gamg.H"
 
 using namespace Foam;
 
@@ -39,6 +40,7 @@ FoamSession::FoamSession(const Time& time)
     : regIOobject(IOobject(typeName, time.constant(), time, IOobject::NO_READ, IOobject::NO_WRITE)),
       comm(UPstream::worldComm),
       runtime(comm, time.globalPath(), warn, say) {
+    runtime.dropHostCaches = dropAgglomerations;
     const dictionary& controlDict = time.controlDict();
     const dictionary settings = controlDict.subOrEmptyDict("PCGBandit");
     const std::vector<std::string> known = {"server", "group", "keys", "memoryLimit"};

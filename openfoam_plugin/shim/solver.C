@@ -61,6 +61,7 @@ public:
     }
 
     void release() override {
+        smootherOptions = {};
         preconditioner_.reset();
         agglomeration_.reset();
         if (throwing_)

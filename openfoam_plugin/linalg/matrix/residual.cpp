@@ -11,15 +11,19 @@ namespace {
 // The diagonal is wide if its arithmetic mean is this many times its geometric one.
 constexpr double wideRatio = 1e6;
 // A row whose sum is below this share of minus its diagonal belongs to no finite-volume Laplacian.
-constexpr double deficit = 1e-3;
+// The multigrid bears that in so many of the rows, unless one lacks a whole diagonal.
+constexpr double deficit = 1e-3, bearableRows = 0.01;
 // An iterate may raise the floor to this share of the first norm unquestioned.
 constexpr double usualFloor = 1e-9;
 
-Index rowsInDeficit(const System& s, const double* rowSums) {
+double rowsInDeficit(const System& s, const double* rowSums) {
     if (!s.symmetric()) return 0;
     Index count = 0;
     for (Index i = 0; i < s.rows; ++i)
         count += (rowSums[i] + deficit * s.diagonal[i]) * s.diagonal[i] < 0;
+    for (Index i = 0; count && i < s.rows; ++i) {
+        if ((rowSums[i] + s.diagonal[i]) * s.diagonal[i] < 0) return unlimited;
+    }
     return count;
 }
 
@@ -53,10 +57,10 @@ void Residual::begin(const System& s, MatrixValues& values) {
 
     double sums[] = {
         k.sums(s.rows, s.solution).plain, values.diagonal.plain, values.diagonal.magnitudes,
-        values.diagonal.exponents,        double(changed),       double(values.rowsInDeficit)};
+        values.diagonal.exponents,        double(changed),       values.rowsInDeficit};
     comm_.sum(sums, 6);
     values.version += sums[4] > 0;
-    scaled_ = sums[5] > 0;
+    scaled_ = sums[5] > bearableRows * totalRows_;
     takeScale({sums[1], sums[2], sums[3]});
     takeAsInitial(finish(initial_, values.rowSums.data(), sums[0] / totalRows_));
 }

@@ -15,7 +15,7 @@ struct MatrixValues {
     std::vector<double> rowSums;
     // On this rank
     Sums diagonal{};
-    Index rowsInDeficit = 0;
+    double rowsInDeficit = 0;
 };
 
 // Takes the residual row by row, in place of the loop over faces.
