@@ -74,7 +74,7 @@ def test_a_set_up_respects_the_memory_limit(probe, arm, limit, status):
 
 def test_arms_that_cannot_work_here_are_refused(probe):
     entries = {
-        "asymmetric": "arm amg; probe { drift 1; }",
+        "asymmetric": "arm cholesky; probe { drift 1; }",
         "mismatched": "arm { method stock; solver PBiCG; preconditioner DILU; }",
     }
     trial = probe(entries)

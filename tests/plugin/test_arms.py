@@ -6,6 +6,7 @@ import pytest
 
 from pcgbandit_server.store.records import Status
 from pcgbandit_server.tuning.catalogue import ASYMMETRIC_ARMS, PAPER_ARMS, SYMMETRIC_ARMS
+from pcgbandit_server.tuning.fast_arms import FAST_ASYMMETRIC_ARMS
 
 STOCK_PCG = "solver PCG; preconditioner DIC;"
 STOCK_GAMG = "solver GAMG; smoother GaussSeidel;"
@@ -25,6 +26,7 @@ def failures(trial):
 def test_every_symmetric_arm_finds_the_answer_unaided(foam, probe, sign, ranks):
     hypre = "-DPCGBANDIT_HYPRE" in foam.toolchain.cxxflags
     arms = [arm.name for arm in SYMMETRIC_ARMS if hypre or arm.config["method"] != "boomeramg"]
+    arms.remove("sweeps")  # for dominant matrices, as below
     if ranks > 1:  # The stock multigrids differ only in OpenFOAM's code, and are slow here.
         arms = [arm for arm in arms if not arm.startswith("GAMG") or arm.endswith("l-10-2")]
     entries = pinned(["own", *arms], f"probe {{ sign {sign}; }}")
@@ -40,6 +42,51 @@ def test_every_asymmetric_arm_finds_the_answer_unaided(probe, sign):
     trial = probe(entries)
     trial.assert_right(entries)
     assert not failures(trial)
+
+
+@pytest.mark.parametrize(("sign", "ranks"), [(1, 1), (-1, 2)])
+def test_every_fast_asymmetric_arm_finds_the_answer_unaided(probe, sign, ranks):
+    arms = [arm.name for arm in FAST_ASYMMETRIC_ARMS]
+    entries = pinned(arms, f"probe {{ sign {sign}; drift 1; shift 300; }}")
+    entries["symmetric"] = f"arm sweeps; probe {{ sign {sign}; shift 300; }}"
+    trial = probe(entries, cyclic=True, ranks=ranks, steps=2)
+    trial.assert_right(entries)
+    assert not failures(trial)
+
+
+def test_sweeps_take_as_many_iterations_as_the_stock_smoother_and_honour_its_keys(probe):
+    entries = {}
+    for index, keys in enumerate(
+        ["relTol 1e-4;", "relTol 0.5; nSweeps 3;", "minIter 2; relTol 1;"]
+    ):
+        keys += "smoother symGaussSeidel; probe { drift 1; shift 300; }"
+        entries |= {f"stock{index}": f"solver smoothSolver; {keys}", f"ours{index}": keys}
+    results = probe(entries, PCGBANDIT_SERVER="none").results
+    for index in range(3):
+        (ours,), (stock,) = results[f"ours{index}"], results[f"stock{index}"]
+        assert ours.initial == pytest.approx(stock.initial, rel=1e-12)
+        assert ours.iterations == stock.iterations
+        assert ours.final == pytest.approx(stock.final, rel=0.05)
+
+
+def test_the_first_arm_suits_the_matrix(probe):
+    entries = {
+        "amg-history": "",
+        "bicgstab": "probe { shift 1e4; }",
+        "amg-bicgstab": "probe { drift 0.01; }",
+        "sweeps": "smoother symGaussSeidel; probe { drift 1; shift 300; }",
+    }
+    fields = {name.replace("-", ""): name for name in entries}
+    trial = probe({field: entries[name] for field, name in fields.items()}, PCGBANDIT_SERVER="none")
+    assert set(trial.endings) == {(field, name, Status.CONVERGED) for field, name in fields.items()}
+
+
+def test_gamg_takes_our_smoothers(probe):
+    smoothers = ["SOR; omega 0.9", "DICSOR", "ICTC; droptol 0.01", "ICTCGaussSeidel"]
+    entries = pinned(f"{{ method foam; preconditioner GAMG; smoother {s}; }}" for s in smoothers)
+    trial = probe(entries)
+    trial.assert_right(entries)
+    assert not failures(trial) and len({steps[0].final for steps in trial.results.values()}) == 4
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

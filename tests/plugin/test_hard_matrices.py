@@ -58,7 +58,7 @@ def run_to_fields(foam, meshed, names, keys=None, switch="all", **environment):
     Case(folder).set_controls({"writeFormat": "binary"})
     trial = trials.run(foam, folder, trials.STRICT | environment)
     if Case(folder).processors:
-        parallel.reconstruct(foam, folder).check()
+        parallel.reconstruct(foam, Case(folder), ["-latestTime"])
     last = Case(folder).times[-1].name
     return trial, *(read_field(folder / last / name) for name in names)
 
@@ -138,7 +138,8 @@ def write_field(case, name, dimensions, values, boundary=""):
 )
 def test_insulated_islands_keep_their_heat(foam, tmp_path, contrast, step, ranks):
     mesh = flat_boxes([(SIDE, 1)], {"left": [(0, 4, 7, 3)], "right": [(1, 2, 6, 5)]})
-    solver = "{ T { solver PCG; preconditioner DIC; tolerance 1e-7; relTol 0; } }"
+    # Without minIter, chance decides whether a later step starts below the tolerance and is skipped.
+    solver = "{ T { solver PCG; preconditioner DIC; tolerance 1e-7; relTol 0; minIter 1; } }"
     meshed = cavity_with(
         foam,
         tmp_path / "meshed",
@@ -169,7 +170,7 @@ def test_insulated_islands_keep_their_heat(foam, tmp_path, contrast, step, ranks
         assert not trial.missed
         assert first.min() - 1 < temperature.min() and temperature.max() < HOT + 1
         assert error[mainland.ravel()].max() < 0.01
-        assert error.max() < 2 * stock_error + 1
+        assert error.max() < 2 * stock_error + 1, keys
 
 
 def test_a_segregated_stress_loop_settles_at_a_loose_tolerance(foam, tmp_path):

@@ -24,7 +24,7 @@ TUTORIALS = trials.AWKWARD | {
 SERIAL = ("implicitRegions", "implicitAMI")
 STEPS = 4
 SYMMETRIC_ROUND = ["amg", "GAMG-DIC-10-1", "cholesky", "ICT-1e-3"]
-ASYMMETRIC_ROUND = ["PBiCGStab-DILU", "GAMG-GaussSeidel", "PBiCGStab-diagonal", "PBiCG-DILU"]
+ASYMMETRIC_ROUND = ["bicgstab", "GAMG-GaussSeidel", "amg-bicgstab", "PBiCG-DILU"]
 TIGHT = {"tolerance": "1e-10", "relTol": "0", "maxIter": "1000"}
 
 
@@ -68,7 +68,8 @@ def assert_fast_arms_need_no_rescue(trial):
     symmetric = {stream["field"] for stream in trial.events("streams") if stream["symmetric"]}
     symmetric -= {stream["field"] for stream in trial.events("streams") if not stream["symmetric"]}
     endings = {key for key in trial.endings if key[0] in symmetric and key[1].startswith("amg")}
-    assert bool(endings) == bool(symmetric)
+    dominant = {key[0] for key in trial.endings if key[1] in ("sweeps", "bicgstab")}
+    assert {field for field, *_ in endings} >= symmetric - dominant
     assert {status for *_, status in endings} <= {Status.CONVERGED, Status.EMPTY, Status.CAPPED}
 
 
