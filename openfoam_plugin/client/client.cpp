@@ -107,6 +107,7 @@ void Client::declare(const StreamInfo& info) {
             if (info.open && choice != saved->choices.end()) first = &choice->second;
         }
         if (!conversation_) conversation_.emplace(id_, job_.server, job_.keyFile, job_.warn);
+        deterministic_ |= info.deterministic;
         urgent_ |= info.deterministic || info.waitsOnce;
     }
     stream.guessing = !info.pinned && info.open && first == &*info.first;
@@ -146,7 +147,8 @@ void Client::describe(std::size_t id, double time, const Statistics& s) {
 Choice Client::choose(std::size_t id, double time) {
     StreamState& stream = streams_[id];
     if (!stream.info.pinned) {
-        const bool waits = stream.info.deterministic || (stream.info.waitsOnce && !stream.planned);
+        // Any stream may be the first of a step, and it converses for all.
+        const bool waits = deterministic_ || (stream.info.waitsOnce && !stream.planned);
         converse(time, waits ? Conversation::patience + 1 : 0, false);
     }
     const Schedule::Block block = stream.schedule.next();

@@ -62,7 +62,7 @@ private:
     Backlog backlog_;
     double time_ = 0;
     Pace pace_;
-    bool urgent_ = false;
+    bool urgent_ = false, deterministic_ = false;
 };
 
 }  // namespace pcgbandit

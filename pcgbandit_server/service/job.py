@@ -12,7 +12,7 @@ from .naming import bandit_name, signature
 from .outcomes import outcomes
 from .pacing import Pacing
 from .recall import Recall
-from .tuner import Tuner
+from .tuner import Tuner, note_lenders
 
 MAX_NOTES = 100  # the plugin refuses a reply with more
 MAX_SHOWN = 20_000  # arms in one reply's `bandits`, which then stays well within a message
@@ -142,6 +142,7 @@ class Job:
     def _plan(
         self, reply: dict[str, Any], active: set[int], queued: list[int], answered: int
     ) -> None:
+        note_lenders(self.tuners.values())
         ahead = self.pacing.ahead(self.tuners.values())
         for tuner in self.tuners.values():
             steps = 1 if tuner.deterministic else ahead

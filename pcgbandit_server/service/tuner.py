@@ -1,6 +1,7 @@
 """One bandit of a job: the streams that share it, its arms, and its learner."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from ..tuning import priors
@@ -170,10 +171,18 @@ class Tuner:
         cost, _, untried = assessment.get(OWN.name, (0.0, 0.0, "absent"))
         best = assessment[self.learner.leader][0]
         if self.step and not best:
-            return {"remark": "No choice matters: every first guess met the tolerance."}
+            return {"remark": "No choice matters at present: first guesses meet the tolerance."}
         if self.learner.leader != OWN.name and not untried and 0 < cost < INDIFFERENCE * best:
             return {"remark": "The choice hardly matters: your own solver is about as fast."}
         return {}
+
+
+def note_lenders(tuners: Collection[Tuner]) -> None:
+    """Once a field copies its set-up for a new mesh, those that build theirs may be its source."""
+    kept = [t.learner.estimates.set_ups for t in tuners if isinstance(t.learner, DefaultLearner)]
+    if any(set_ups.copy is not None for set_ups in kept):
+        for set_ups in kept:
+            set_ups.lent = set_ups.copy is None
 
 
 def _on_the_wire(blocks: list[Block], skipped_steps: int) -> list[dict[str, Any]]:

@@ -141,6 +141,8 @@ class Estimates:
         build = set_ups.build(arm, first)
         forced = build * set_ups.remeshing()
         seconds = solving + forced + set_ups.ageing(arm, first)
+        if set_ups.lent and arm.family != first.family:  # the other field would have to build
+            seconds += set_ups.build(first, first) * set_ups.remeshing()
         if arm.setup == first.setup:
             return Estimate(seconds, deviation * solving / seconds, 0.0)
         guessed = self.settings.machine_spread * forced * (arm.setup not in set_ups.sizes)

@@ -15,6 +15,7 @@ class SetUps:
         self.unit = 0.0  # seconds
         self.sizes: dict[str, float] = {}  # by set-up, where a build was seen
         self.copy: float | None = None  # seconds, if the leader copies another field's set-up
+        self.lent = False  # another field copies the leader's
         self.rebuilds: dict[str, tuple[float, float]] = {}  # by set-up: fading steps and seconds
         self.steps = self.detailed = 0
         self.changes = 1.0  # new matrices in a step

@@ -188,6 +188,18 @@ def test_a_quick_set_up_is_taken_when_the_mesh_starts_to_change():
     assert set(leading[:1000]) == {"a"} and leading[-1] == "b"
 
 
+@pytest.mark.parametrize(("lent", "leader"), [(False, "b"), (True, "a")])
+def test_a_set_up_that_another_field_copies_counts_twice(lent, leader):
+    learner = DefaultLearner([Candidate("a", 1, setup="a", setup_cost=4), Candidate("b", 4)], 0)
+    learner.estimates.set_ups.lent = lent
+    for _ in range(60):
+        block = learner.choose()
+        solve, setup = {"a": (0.01, 0.04), "b": (0.035, 0)}[block.arm]
+        times = (solve, setup, solve + setup)
+        learner.observe(Outcome(block.arm, block.ticket, 4, *times, build=setup, remeshed=True))
+    assert learner.leader == leader
+
+
 def test_a_capped_arm_is_charged_by_its_rate_of_convergence():
     assert projected_cost(2.0, 1.0, 1e-2, 1e-6) == pytest.approx(6.0)
     assert projected_cost(2.0, 1.0, 5.0, 1e-6) == projected_cost(2.0, 1.0, 0.0, 0.0) == 40.0

@@ -141,6 +141,17 @@ def test_the_published_solvers_newer_keywords_run(run):
     assert not read_runs(case)[-1].solves["status"].any()
 
 
+def test_a_deterministic_entry_draws_at_every_step_beside_one_that_is_not(foam, cavity, tmp_path):
+    case = shutil.copytree(cavity, tmp_path / "case")
+    enable(case, ["p"], LEARN | {"banditAlgorithm": "Uniform"})
+    enable(case, ["U"])
+    Case(case).end_after(12)
+    solve(foam, case)
+    solves = read_runs(case)[0].solves
+    ids = [stream["id"] for stream in events(case, "streams") if stream["field"] == "p"]
+    assert solves["ticket"][np.isin(solves["stream"], ids) & (solves["step"] > 3)].all()
+
+
 def test_static_fixes_an_arm_from_the_first_solve(run):
     assert set(played(run("a", {"numDroptols": "8", "static": "2"}, steps=3)[0])) == {"ICT-1e-3"}
 
