@@ -128,7 +128,8 @@ std::uint16_t Client::idOf(const Arm& arm, double time) {
 void Client::describe(std::size_t id, double time, const Statistics& s) {
     StreamState& stream = streams_[id];
     if (std::exchange(stream.guessing, false) && !stream.planned) {
-        const Arm first = catalogue::builtIn(stream.info.symmetric, stream.info.ownIsSmoother(), s.dominance);
+        const Arm first =
+            catalogue::builtIn(stream.info.symmetric, stream.info.ownIsSmoother(), s.dominance);
         stream.schedule.leader = idOf(first, time);
     }
     stream.statistics = Packed::map({{"stream", long(id)},

@@ -65,7 +65,8 @@ class DefaultLearner(Learner):
                 outcome = outcome._replace(solve=max(outcome.solve, least))
             self.estimates.add(outcome)
             if outcome.work:
-                if outcome.failed and not outcome.ticket:  # the matrix may be beyond others too
+                if outcome.failed and not outcome.ticket and outcome.arm in self.sound:
+                    # The matrix has changed, and may be beyond the others too.
                     self.sound = {name for name in self.sound if self.arms[name].direct}
                 self.tried[outcome.arm] = self.steps
                 (self.sound.discard if outcome.failed else self.sound.add)(outcome.arm)
