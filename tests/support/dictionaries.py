@@ -74,10 +74,8 @@ def check_solution(before: Tree, after: Tree, fields: list[str]) -> int:
     named = [field + end for field in fields for end in ("", "Final")]
     assert old.keys() <= new.keys() <= {*old, *named}, "entries were added or lost"
     if fields:
-        words = {
-            word.removesuffix("Final")
-            for word in re.findall(r"[A-Za-z]\w*(?:\.\w+)*", " ".join(old))
-        }
+        keys = " ".join(key for key, entry in old.items() if isinstance(entry, dict))
+        words = {word.removesuffix("Final") for word in re.findall(r"[A-Za-z]\w*(?:\.\w+)*", keys)}
         names = {word + end for word in {*words, *fields} for end in ("", "Final")}
         pairs = {name: (entry_for(old, name), entry_for(new, name)) for name in names}
     else:
