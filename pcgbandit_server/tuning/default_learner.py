@@ -144,7 +144,8 @@ class DefaultLearner(Learner):
         drawn = self._draw(offers, step)
         worthy = [o for o in offers if o.gain > o.price + settings.report_fee / step]
         blocks, families = list[Block](), set[str]()
-        for offer in sorted(worthy or drawn, key=lambda offer: offer.price - offer.gain):
+        # In steps of the arm itself, since beside a collapsed leader all arms save about 100 %.
+        for offer in sorted(worthy or drawn, key=lambda o: o.price - o.gain / (1.001 - o.saving)):
             name, family = offer.arm.name, offer.arm.family
             if worthy and family in families and name not in self.tried:
                 continue  # an earlier trial speaks for it
