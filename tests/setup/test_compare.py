@@ -143,6 +143,11 @@ def test_a_crash_after_the_last_step_is_only_noted(compared, monkeypatch):
     assert comparison.differences and not comparison.failure
 
 
+def test_start_fields_are_not_taken_for_results(compared):
+    comparison = compared("basic/potentialFoam/pitzDaily", second_solver=True).comparison
+    assert comparison.solves["PCGBandit"] and not comparison.differences
+
+
 def test_the_histories_and_the_shares_reach_the_page(compared, cavity, tmp_path):
     probes = "type probes; libs (sampling); fields (U p); probeLocations ((0.05 0.09 0.005));"
     forces = "type forces; libs (forces); patches (movingWall); rho rhoInf; rhoInf 1; CofR (0 0 0);"

@@ -53,7 +53,8 @@ def summarise(name: str, rounds: list[dict[str, Solved]], notes: list[str]) -> C
     if ended and all(last[side].wrote_fields for side in sides):
         differences = fields.differences(last[OWN].case.path, last[OURS].case.path)
     if SECOND in last:
-        spread = fields.differences(last[OWN].case.path, last[SECOND].case.path)
+        if differences and last[SECOND].wrote_fields:
+            spread = fields.differences(last[OWN].case.path, last[SECOND].case.path)
         entries = {(each.region, each.entry) for each in solves[OURS]}
         solvers[SECOND] = _solver_names(
             [s for s in last[SECOND].timed.audit if (s.region, s.entry) in entries]
