@@ -138,7 +138,7 @@ def write_field(case, name, dimensions, values, boundary=""):
 )
 def test_insulated_islands_keep_their_heat(foam, tmp_path, contrast, step, ranks):
     mesh = flat_boxes([(SIDE, 1)], {"left": [(0, 4, 7, 3)], "right": [(1, 2, 6, 5)]})
-    # Without minIter, chance decides whether a later step starts below the tolerance and is skipped.
+    # Without minIter, chance decides whether a later step is skipped as converged.
     solver = "{ T { solver PCG; preconditioner DIC; tolerance 1e-7; relTol 0; minIter 1; } }"
     meshed = cavity_with(
         foam,
