@@ -1,6 +1,7 @@
 #include "solve.hpp"
 
 #include "choice.hpp"
+#include "client/catalogue.hpp"
 #include "dump.hpp"
 #include "trap_guard.hpp"
 
@@ -11,6 +12,10 @@ namespace {
 constexpr int leastMaxIter = 1000;
 // Our sweeps may need a few more iterations than the user's smoother, so they get this many times.
 constexpr double smootherMargin = 1.5;
+// Sweeps on a symmetric matrix hand over to the multigrid after this many iterations, which cost
+// about as much as building it. In the suspensions it goes under an id that no arm has.
+constexpr int sweepsBeforeMultigrid = 200;
+constexpr std::uint16_t standByArm = 0xffff;
 // A stock solver's reduction is asked for with this margin, and may be missed by as much.
 constexpr double slack = 1e-3;
 // The host's work, in products with the matrix: an iteration with DIC or a smoother, a cycle of
@@ -129,6 +134,8 @@ ArmResult Solve::rescue(const ArmResult& first) {
     ArmResult last = first;
     if (choice_.leaderId != choice_.armId || first.status == Status::capped)
         last = attempt(choice_.leader, choice_.leaderId, {});
+    if (failed(last.status) && multigridStandsBy(choice_.leader))
+        last = attempt(catalogue::builtIn("symmetric").method, standByArm, {});
     if (!failed(last.status) || stream_.controls.backstop <= 0) return last;
 
     const bool symmetric = stream_.controls.info.symmetric;
@@ -155,6 +162,12 @@ double Solve::productsPerIteration(const Method& m) const {
     return sides * cycleProducts * (gamg == 0 ? 1 : m["nVcycles"] > 0 ? m["nVcycles"] : 2);
 }
 
+// A matrix can lose the dominant diagonal that made sweeps the leader.
+bool Solve::multigridStandsBy(const Method& m) const {
+    return m.type->iterate && stream_.controls.info.symmetric && stream_.controls.info.open &&
+           !stream_.controls.info.pinned && !bindsMaxIter(m);
+}
+
 // Whether reaching the limit is the end that the user meant, and no failure
 bool Solve::bindsMaxIter(const Method& m) const {
     return fixedWork_ ||
@@ -173,6 +186,7 @@ void Solve::publish() {
 int Solve::iterationLimit(const Method& m) const {
     const Tolerances& t = host_.tolerances;
     if (isOwn(m)) return t.maxIter;
+    if (multigridStandsBy(m)) return std::max(sweepsBeforeMultigrid, t.minIter);
     if (bindsMaxIter(m) && !fixedWork_)
         return std::max({int(std::min(smootherMargin * t.maxIter, 1e9)), t.minIter, 1});
     if (!fixedWork_) return std::max({leastMaxIter, t.maxIter, t.minIter});

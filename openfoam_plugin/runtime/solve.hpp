@@ -34,6 +34,7 @@ private:
     int iterationLimit(const Method& method) const;
     Residual& residual() const { return mesh_->residual; }
     double target() const { return host_.tolerances.target(performance_.initial); }
+    bool multigridStandsBy(const Method& method) const;
     bool bindsMaxIter(const Method& method) const;
     void publish();
     double cap(const Caps& caps) const;

@@ -126,6 +126,16 @@ GROUP(theOwnSolverStartsAfreshAndFailedArmsSitOut) {
     CHECK(tried == 5, "tried in %d solves, and not in 0, 1, 3, 7 and 15", tried);
 }
 
+GROUP(theMultigridStandsByForSweeps) {
+    Run run(serial);
+    run.script->choice.arm = run.script->choice.leader = methodNamed("sweeps");
+    const Performance performance = run.solve(square());
+    CHECK(run.status() == Status::stalled && run.script->records.back().iterations == 200, "%d",
+          int(run.status()));
+    CHECK(performance.converged && performance.iterations < 215 && !run.ownSawFirstGuess, "%d",
+          performance.iterations);
+}
+
 GROUP(fixedWork) {
     for (const double tolerance : {0.0, 1e-8}) {
         Run run(serial);
