@@ -12,6 +12,9 @@ namespace {
 constexpr int leastMaxIter = 1000;
 // Our sweeps may need a few more iterations than the user's smoother, so they get this many times.
 constexpr double smootherMargin = 1.5;
+// CG and multigrid take out a smooth error whole. Sweeps leave relTol of it, always on the same
+// side, which slows an outer iteration. So in their place sweeps aim at this share of relTol.
+constexpr double sweepsRelTolShare = 0.1;
 // Sweeps on a symmetric matrix hand over to the multigrid after this many iterations, which cost
 // about as much as building it. In the suspensions it goes under an id that no arm has.
 constexpr int sweepsBeforeMultigrid = 200;
@@ -124,7 +127,7 @@ void Solve::play() {
     record(first, cost);
 }
 
-// The leader goes on from where the arm stopped, and plays the rest of the time step.
+// The leader finishes the solve, and plays the rest of the time step.
 ArmResult Solve::rescue(const ArmResult& first) {
     rescued_ = true;
     Choice& rest = stream_.choice;
@@ -243,6 +246,9 @@ ArmResult Solve::attemptOurs(const Method& method, const Caps& caps) {
     Request request;
     request.target = normFactor_ * target();
     request.absolute = normFactor_ * host_.tolerances.absolute;
+    if (method.type->iterate && stream_.controls.info.symmetric &&
+        !stream_.controls.info.ownIsSmoother())
+        request.target = std::max(request.absolute, sweepsRelTolShare * request.target);
     request.minIterations = host_.tolerances.minIter;
     if (method.type->is(MethodType::smoother))
         request.minIterations = std::max(request.minIterations, host_.tolerances.leastIterations);

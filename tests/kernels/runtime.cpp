@@ -136,6 +136,28 @@ GROUP(theMultigridStandsByForSweeps) {
           performance.iterations);
 }
 
+GROUP(sweepsInPlaceOfMultigridAimBelowRelTol) {
+    Run run(serial);
+    run.script->choice.arm = run.script->choice.leader = methodNamed("sweeps");
+    const Problem problem = square();
+    IdleHost host(serial, problem);
+    host.tolerances.relative = 0.5;
+    const Performance performance = run.solve(host);
+    CHECK(performance.final < 0.05 * performance.initial, "%g", performance.final);
+}
+
+GROUP(theGuessDoesNotCountTowardsMinIter) {
+    Run run(serial);
+    run.script->choice.arm = run.script->choice.leader = amg().set("history", 2);
+    const Problem problem = square();
+    for (const int expected : {1, 2}) {
+        IdleHost host(serial, problem);
+        host.tolerances = {10, 0, 1, 1000, true};
+        const int iterations = run.solve(host).iterations;
+        CHECK(iterations == expected, "%d", iterations);
+    }
+}
+
 GROUP(fixedWork) {
     for (const double tolerance : {0.0, 1e-8}) {
         Run run(serial);

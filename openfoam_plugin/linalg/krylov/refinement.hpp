@@ -33,7 +33,7 @@ public:
     void start(const Residual& residual, StoppingRule& rule) override {
         loop_.start(residual, rule);
         residual_ = &residual;
-        if (guess_ && rule.iterations() == 0) loop_.step(a_, *guess_, rule);
+        if (guess_ && rule.iterations() == 0 && loop_.step(a_, *guess_, rule)) rule.lastWasGuess();
     }
     Status solve(StoppingRule& rule) override {
         preconditioner_.restart(*residual_, rule.goal());

@@ -1,6 +1,7 @@
 // When an iteration stops. It counts the iterations of one method on one solve, over all passes.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 
@@ -68,10 +69,18 @@ public:
         if (criteria_.monitor) criteria_.monitor(iterations_, norm);
     }
 
+    // Users set minIter so that rows too small to show in the norm still move, which a guess from
+    // earlier solves does not ensure.
+    void lastWasGuess() { guesses_ = iterations_; }
+
     const Criteria& criteria() const { return criteria_; }
     double goal() const { return pass_.goal; }
     int iterations() const { return iterations_; }
-    bool owesIterations() const { return iterations_ < criteria_.minIterations; }
+    bool owesIterations() const {
+        return criteria_.minIterations > 0 &&
+               iterations_ < std::min(criteria_.minIterations + guesses_,
+                                      std::max(criteria_.minIterations, criteria_.maxIterations));
+    }
     bool outOfIterations() const { return iterations_ >= criteria_.maxIterations; }
     // The iteration's own estimate, by its recurrence
     double norm() const { return norm_; }
@@ -86,7 +95,7 @@ private:
     bool late_ = false;
     double deadline_, norm_ = 0, best_ = 0;
     Pass pass_{};
-    int iterations_ = 0, passStart_ = 0, bestAt_ = 0;
+    int iterations_ = 0, guesses_ = 0, passStart_ = 0, bestAt_ = 0;
 };
 
 }  // namespace pcgbandit
