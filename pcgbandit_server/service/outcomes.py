@@ -81,6 +81,9 @@ def _steps(
             # Where no other solver got much further than a stalled leader, it is not to blame.
             if status != Status.STALLED or record.ticket or record.final < 0.5 * record.reached:
                 flags |= _FAILED | (_UNUSABLE if status >= Status.MEMORY else 0)
+            # A leader that sits out after failures costs a rescue, which only the clock shows.
+            if tuner.deterministic and not (record.ticket or record.iterations or record.setup):
+                flags |= _UNUSABLE
         total = sums[tuner, record.step, record.ticket, record.arm]
         total[0] += work_asked(record.initial, record.target)
         total[1] += solve
