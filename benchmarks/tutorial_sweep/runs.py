@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.entries import Symmetry, name_of, symmetry_of
 from benchmarks.tutorial_sweep.candidates import may_converge
 from pcgbandit_server.foam.audit import read_audit
+from pcgbandit_server.foam.comparing.summary import IDLE_CORE_SHARE
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running import parallel
 from pcgbandit_server.foam.running.case import Case, time_folders
@@ -42,7 +43,7 @@ CPU_TIME = re.compile(r"\nExecutionTime = ([.\de+]+) s")
 
 @dataclass
 class Run:
-    """`seconds` is the share of the CPU time that went into iterative solves."""
+    """`seconds` went into iterative solves: by the clock, or CPU time if the machine was busy."""
 
     failure: str  # empty if it reached its end
     projected: float  # CPU seconds, if it was stopped for its cost
@@ -147,13 +148,14 @@ def children_cpu() -> float:
 
 
 def _sum_up(case: Path, failure: str, projected: float, cpu: float, share_of_core: float) -> Run:
-    """The audit reads the wall clock, which also runs while other processes have the core."""
+    """On a busy machine, other processes get the core mostly inside solves, at system calls."""
+    idle = share_of_core >= IDLE_CORE_SHARE
     solves, log = read_audit(case), (case / "log").read_text(errors="replace")
     return Run(
         failure,
         projected,
         cpu,
-        seconds=share_of_core * sum(each.seconds for each in solves),
+        seconds=sum(each.seconds if idle else each.cpu for each in solves),
         steps=len({each.step for each in solves}),
         solves=len(solves),
         bounding=len(re.findall(r"^bounding ", log, re.MULTILINE)),
