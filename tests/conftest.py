@@ -1,6 +1,7 @@
 """Fixtures and options for all the tests."""
 
 import os
+import signal
 
 import pytest
 
@@ -17,6 +18,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and so would the programs that tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "openfoam: set on each test that uses OpenFOAM")
     for marker, needs in OPTIONAL.items():
         config.addinivalue_line("markers", f"{marker}: needs {needs}")
