@@ -183,11 +183,12 @@ def test_a_store_that_cannot_be_made(foam, cavity, tmp_path):
 def test_a_disk_that_fills_during_the_run(start):
     job = start(PCGBANDIT_AUDIT="")
     state = store_folder(job.case) / "state.msgpack"
-    job.advance_until(lambda: state.exists() and state.stat().st_size > 100)
-    resource.prlimit(job.process.pid, resource.RLIMIT_FSIZE, (100, resource.RLIM_INFINITY))
+    job.advance_until(state.exists)
+    room = 40  # bytes, which is less than any state
+    resource.prlimit(job.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
     job.advance_until(lambda: job.trial.warnings)
     job.advance(200)
     (warning,) = job.finish().warnings
     assert "Cannot write" in warning and report.load(job.case).solves > 0
-    assert state.stat().st_size > 100
+    assert state.stat().st_size > room
     assert not list(store_folder(job.case).glob("*.part*"))
