@@ -3,7 +3,8 @@
 #pragma once
 
 #include <chrono>
-#include <ctime>
+
+#include "linalg/meter.hpp"
 
 namespace pcgbandit {
 
@@ -21,8 +22,9 @@ public:
         return duration<double>(steady_clock::now().time_since_epoch()).count();
     }
 
-    // A system call, which a tiny solve would notice
-    static double cpuNow() { return double(std::clock()) / CLOCKS_PER_SEC; }
+    // A system call, which a tiny solve would notice. It reads the thread's clock, since under
+    // `ulimit -t` that of the process lags by up to a tick.
+    static double cpuNow() { return cpuSeconds(); }
 
     Stopwatch(Spent& total, bool withCpu)
         : total_(total), withCpu_(withCpu), cpu_(withCpu ? cpuNow() : 0), wall_(now()) {

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from pcgbandit_server import report
+from pcgbandit_server.foam.audit import read_audit
 from pcgbandit_server.foam.running.case import Case
 from pcgbandit_server.store.records import Status
 from pcgbandit_server.store.runs import read_runs, store_folder
@@ -170,6 +171,17 @@ def test_the_job_survives_the_limits_that_stock_does(foam, cavity, tmp_path, lim
         assert len(warnings) == 1 and cause in warnings[0]
     else:
         assert not warnings and report.load(case).bandit("p").learning
+
+
+def test_a_limit_on_cpu_time_does_not_falsify_the_audit(foam, cavity, tmp_path):
+    case = trials.copy(cavity, tmp_path / "case")
+    Case(case).end_after(200)
+    environment = foam.environment | {"PWD": str(case), "PCGBANDIT_AUDIT": "PCGBandit"}
+    command = ["bash", "-ec", "ulimit -t 100; exec icoFoam"]
+    subprocess.run(command, cwd=case, env=environment, capture_output=True, check=True)
+    solves = read_audit(case)
+    assert len(solves) >= 400 and all(solve.cpu > 0 for solve in solves)
+    assert sum(solve.cpu for solve in solves) < 1.5 * sum(solve.seconds for solve in solves)
 
 
 def test_a_store_that_cannot_be_made(foam, cavity, tmp_path):
