@@ -30,14 +30,19 @@ public:
     FlexibleCg<float>& singleCg() { return provide(singleCg_, topology.comm, rows(), extent()); }
     BiCgStab<float>& biCgStab() { return provide(biCgStab_, topology.comm, rows(), extent()); }
     FlexibleCg<double>& doubleCg() { return provide(doubleCg_, topology.comm, rows(), rows()); }
+    BiCgStab<double>& doubleBiCgStab() {
+        return provide(doubleBiCgStab_, topology.comm, rows(), rows());
+    }
 
     // After a failure any vector may hold a NaN.
-    void dropVectors() { singleCg_.reset(), doubleCg_.reset(), biCgStab_.reset(); }
+    void dropVectors() {
+        singleCg_.reset(), doubleCg_.reset(), biCgStab_.reset(), doubleBiCgStab_.reset();
+    }
 
     std::size_t bytes() const {
         const auto of = [](const auto& part) { return part ? part->bytes() : 0; };
         return residual.bytes() + of(patterns_[0]) + of(patterns_[1]) + of(sweepMatrix_) +
-               of(biCgStab_) + of(singleCg_) + of(doubleCg_);
+               of(biCgStab_) + of(singleCg_) + of(doubleCg_) + of(doubleBiCgStab_);
     }
 
     Topology topology;
@@ -65,6 +70,7 @@ private:
     std::unique_ptr<BiCgStab<float>> biCgStab_;
     std::unique_ptr<FlexibleCg<float>> singleCg_;
     std::unique_ptr<FlexibleCg<double>> doubleCg_;
+    std::unique_ptr<BiCgStab<double>> doubleBiCgStab_;
 };
 
 }  // namespace pcgbandit

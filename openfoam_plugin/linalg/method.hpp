@@ -51,6 +51,8 @@ struct MethodType {
         asymmetric = 16,
         // An iteration does what one of a stock smoother does.
         smoother = 32,
+        // It may be indefinite, so in double precision BiCGStab takes the place of CG.
+        indefinite = 64,
     };
 
     std::string name;

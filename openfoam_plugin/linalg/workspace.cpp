@@ -133,7 +133,10 @@ void Workspace::iterate(Attempt& attempt, History* history, StoppingRule& rule) 
     const auto inDouble = [&](LinearMap<double>& preconditioner) {
         ExactOperator a(residual());
         Faulty<double> m(preconditioner, fault_, rows);
-        KrylovSolver<double> solver(mesh_->doubleCg(), a, m);
+        Krylov<double>& loop = asymmetric_ || attempt.method.type->is(MethodType::indefinite)
+                                   ? static_cast<Krylov<double>&>(mesh_->doubleBiCgStab())
+                                   : mesh_->doubleCg();
+        KrylovSolver<double> solver(loop, a, m);
         converge(attempt, solver, rule);
     };
     Preconditioner* ours = attempt.setUp ? attempt.setUp->preconditioner.get() : nullptr;

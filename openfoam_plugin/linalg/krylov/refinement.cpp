@@ -47,7 +47,7 @@ bool accepted(const Residual& residual, const StoppingRule& rule, double previou
 
 Refinement refine(InnerSolver& solver, Residual& residual, StoppingRule& rule, Patience patience,
                   bool extrapolated) {
-    const double target = rule.criteria().target;
+    const double& target = rule.criteria().target;
     const bool single = solver.singlePrecision();
     if (residual.norm() == 0) return {Status::converged, 0, 0, 0};
     Refinement result{};
@@ -76,6 +76,7 @@ Refinement refine(InnerSolver& solver, Residual& residual, StoppingRule& rule, P
         result.norm = residual.norm();
         if (!std::isfinite(result.norm) || residual.blownUp())
             return {Status::breakdown, result.norm, 0, 0};
+        if (rule.criteria().measured) rule.criteria().measured();
         result.iterations += rule.iterations() - counted;
         result.decades += std::log10(from / std::max(rule.norm(), result.norm - residual.floor()));
 

@@ -17,6 +17,8 @@ struct Criteria {
     double cap = unlimited;  // seconds on the meter, without set-ups
     // Hears the iteration's number and its estimate of the norm.
     std::function<void(int, double)> monitor;
+    // Hears of the true residual after each pass. A caller with another norm then moves `target`.
+    std::function<void()> measured;
 };
 
 class StoppingRule {

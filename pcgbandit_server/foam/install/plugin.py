@@ -29,6 +29,7 @@ def sources(root: Path | None = None) -> dict[str, bytes]:
         if file.is_file()
         and "lnInclude" not in file.relative_to(root).parts
         and not file.parent.is_relative_to(root / "Make")
+        and not file.is_relative_to(root / "python")
         and not file.name.startswith(".")
     }
     units = [name for name in files if name.endswith((".C", ".cpp"))]
