@@ -11,6 +11,7 @@ import argparse
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -32,6 +33,8 @@ from pcgbandit_server.report.comparison import COMPARISON_FILE
 from tests.support.yielding import yielding
 
 STEPS, SCRIPT_SECONDS = 5, 20
+# A step of an optimisation is a whole cycle, of two steady solutions with thousands of iterations.
+CYCLE_ITERATIONS = 5
 WORKS, FAILED = "works", "failed"
 BROKEN = "its own Allrun fails here too"
 SLOW_SCRIPT, SLOW_SOLVER = "does not reach its solver in time", "cut off while solving"
@@ -41,6 +44,7 @@ CAUSES = {
     "needs --fields": r"solved none of the switched fields",
     "starts no solver": r"ended without starting",
     "several coupled solvers": r"couples several solvers",
+    "compiles code, as root may not": r"administrator rights",
 }
 
 
@@ -53,15 +57,20 @@ def tutorials(foam: Installation) -> list[str]:
         and "foamRunTutorials" not in script.read_text()
         and "setups.orig" not in script.parts
     ]
-    # Each step of an optimisation is a whole steady solution or two.
-    folders.sort(
-        key=lambda path: (
-            any(path.glob("system/optimisationDict")),
-            guess_cells(path) * len(Case.all_in(path)),
-            path,
-        )
-    )
+    folders.sort(key=lambda path: (guess_cells(path) * len(Case.all_in(path)), path))
     return [str(folder.relative_to(foam.tutorials)) for folder in folders]
+
+
+def with_short_cycles(tutorial: Path, folder: Path) -> Path:
+    """The tutorial itself, or a copy of an optimisation whose cycles have few iterations."""
+    settings = tutorial / "system/optimisationDict"
+    if not settings.exists() or "steadyOptimisation" not in settings.read_text():
+        return tutorial
+    copy = shutil.copytree(tutorial, folder / "short" / tutorial.name)
+    for file in copy.glob("system/optimisationDict*"):
+        short = re.sub(r"(n(Initial)?Iters\s+)\d+", rf"\g<1>{CYCLE_ITERATIONS}", file.read_text())
+        file.write_text(short)
+    return copy
 
 
 def cpu_seconds(root: int) -> float:
@@ -91,9 +100,10 @@ def watched(
         ) as job,
     ):
         while not (ended := os.wait4(job.pid, os.WNOHANG))[0]:
-            time.sleep(0.2)
+            with suppress(OSError), open(os.pidfd_open(job.pid)) as end:
+                select.select([end], [], [], 1)
             spent = max(spent, cpu_seconds(job.pid))
-            waiting = time.monotonic() - started > 30 + 20 * spent  # For a companion process
+            waiting = time.monotonic() - started > 60 + 30 * spent  # For a companion process
             if not stopped and (stopped := waiting or stop(spent)):
                 os.killpg(job.pid, signal.SIGTERM)
     return None if stopped else ended[1], max(spent, ended[2].ru_utime + ended[2].ru_stime)
@@ -121,8 +131,8 @@ def judge(foam: Installation, name: str, folder: Path, most: float) -> dict[str,
     def solving() -> bool:
         return bool(re.search("^(Solving|Decomposing|Reconstructing)", said(), re.MULTILINE))
 
-    command = [Path(sys.executable).with_name("pcgbandit"), "compare", foam.tutorials / name]
-    command += [f"--steps={STEPS}", f"--output={folder}/out"]
+    command = [Path(sys.executable).with_name("pcgbandit"), "compare", f"--steps={STEPS}"]
+    command += [with_short_cycles(foam.tutorials / name, folder), f"--output={folder}/out"]
     status, cpu = watched(
         foam, command, folder, lambda t: t > (most if solving() else SCRIPT_SECONDS)
     )
@@ -149,7 +159,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("--minutes", type=float, default=20, help="of CPU, for this call")
-    parser.add_argument("--seconds", type=float, default=40, help="of CPU, for one tutorial")
+    parser.add_argument("--seconds", type=float, default=60, help="of CPU, for one tutorial")
     parser.add_argument("--again", action="append", default=[], help="repeat those with a verdict")
     given = parser.parse_args()
     foam, left = ensure_installed(), 60 * given.minutes
