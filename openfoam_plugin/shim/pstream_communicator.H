@@ -1,6 +1,8 @@
 // The linear algebra's communicator, on OpenFOAM's Pstream.
 #pragma once
 
+#include <utility>
+
 #include "PstreamReduceOps.H"
 #include "UIPstream.H"
 #include "UOPstream.H"
@@ -19,21 +21,12 @@ public:
     int rank() const override { return rank_; }
     int size() const override { return size_; }
     void sum(double* x, int n) override { reduce(x, n, Foam::sumOp<double>()); }
-    void sum(float* x, int n) override { reduce(x, n, Foam::sumOp<float>()); }
     void max(double* x, int n) override { reduce(x, n, Foam::maxOp<double>()); }
 
-    void allToAll(const Index* send, Index* receive) override {
-        Foam::UList<Index> received(receive, size_);
-        Foam::UPstream::allToAll(Foam::UList<Index>(const_cast<Index*>(send), size_), received,
-                                 comm_);
-    }
-
-    void exchange(const std::vector<Message>& sends,
-                  const std::vector<Message>& receives) override {
-        const Foam::label first = Foam::UPstream::nRequests();
-        for (const Message& m : receives) startReceive(m, Foam::UPstream::msgType());
-        for (const Message& m : sends) startSend(m, Foam::UPstream::msgType());
-        Foam::UPstream::waitRequests(first);
+    void send(const Message& m) override { open(), startSend(m, Foam::UPstream::msgType()); }
+    void receive(const Message& m) override { open(), startReceive(m, Foam::UPstream::msgType()); }
+    void wait() override {
+        if (firstRequest_ >= 0) Foam::UPstream::waitRequests(std::exchange(firstRequest_, -1));
     }
 
     void startReceive(const Message& m, int tag) const {
@@ -52,6 +45,10 @@ public:
 private:
     static constexpr auto nonBlocking = Foam::UPstream::commsTypes::nonBlocking;
 
+    void open() {
+        if (firstRequest_ < 0) firstRequest_ = Foam::UPstream::nRequests();
+    }
+
     template <class T, class Operation>
     void reduce(T* x, int n, const Operation& operation) const {
         if (size_ > 1 && n > 0) Foam::reduce(x, n, operation, Foam::UPstream::msgType(), comm_);
@@ -59,6 +56,7 @@ private:
 
     Foam::label comm_;
     int rank_, size_;
+    Foam::label firstRequest_ = -1;  // of the messages under way
 };
 
 }  // namespace pcgbandit

@@ -18,35 +18,41 @@ using namespace pcgbandit;
 
 class ThreadCommunicator : public Communicator {
 public:
-    struct Post {
+    struct Mailbox {
         std::mutex mutex;
         std::condition_variable arrived;
-        std::map<std::pair<int, int>, std::deque<std::vector<char>>> boxes;
+        std::map<int, std::deque<std::vector<char>>> from;
     };
+    using Post = std::vector<Mailbox>;
 
-    ThreadCommunicator(Post& post, int rank, int size) : post_(post), rank_(rank), size_(size) {}
+    ThreadCommunicator(Post& post, int rank) : post_(post), rank_(rank) {}
 
     int rank() const override { return rank_; }
-    int size() const override { return size_; }
+    int size() const override { return int(post_.size()); }
     void sum(double* x, int n) override { reduce(x, n, std::plus<>()); }
-    void sum(float* x, int n) override { reduce(x, n, std::plus<>()); }
     void max(double* x, int n) override {
         reduce(x, n, [](double a, double b) { return std::max(a, b); });
     }
 
-    void allToAll(const Index* out, Index* in) override {
-        for (int peer = 0; peer < size_; ++peer) send({peer, const_cast<Index*>(out + peer), 4});
-        for (int peer = 0; peer < size_; ++peer) receive({peer, in + peer, 4});
+    // Nothing moves before the wait, so code that uses a message's memory too early goes wrong.
+    void send(const Message& m) override {
+        const Inside inside;
+        sends_.push_back(m);
+    }
+    void receive(const Message& m) override {
+        const Inside inside;
+        receives_.push_back(m);
+    }
+    void wait() override {
+        exchanges += !sends_.empty() || !receives_.empty();
+        mostMessages = std::max(mostMessages, long(std::max(sends_.size(), receives_.size())));
+        for (const Message& m : sends_) put(m), sentBytes += long(m.bytes);
+        for (const Message& m : receives_) take(m);
+        sends_.clear(), receives_.clear();
     }
 
-    void exchange(const std::vector<Message>& sends,
-                  const std::vector<Message>& receives) override {
-        ++exchanges;
-        for (const Message& m : sends) send(m);
-        for (const Message& m : receives) receive(m);
-    }
-
-    long reductions = 0, exchanges = 0;
+    long reductions = 0, exchanges = 0, sentBytes = 0;
+    long mostMessages = 0, longestReduction = 0;  // in one call
     // True while this thread is inside the stand-in for MPI
     static inline thread_local bool communicating = false;
 
@@ -56,51 +62,52 @@ private:
         ~Inside() { communicating = before; }
     };
 
-    void send(const Message& m) {
+    void put(const Message& m) {
         const Inside inside;
         const char* data = static_cast<const char*>(m.data);
-        const std::lock_guard lock(post_.mutex);
-        post_.boxes[{rank_, m.peer}].emplace_back(data, data + m.bytes);
-        post_.arrived.notify_all();
+        Mailbox& box = post_.at(m.peer);
+        const std::lock_guard lock(box.mutex);
+        box.from[rank_].emplace_back(data, data + m.bytes);
+        box.arrived.notify_one();
     }
 
-    void receive(const Message& m) {
+    void take(const Message& m) {
         const Inside inside;
-        std::unique_lock lock(post_.mutex);
-        auto& box = post_.boxes[{m.peer, rank_}];
-        post_.arrived.wait(lock, [&] { return !box.empty(); });
-        if (box.front().size() != m.bytes) std::abort();  // the ranks are out of step
-        if (m.bytes) std::memcpy(m.data, box.front().data(), m.bytes);
-        box.pop_front();
+        Mailbox& box = post_[rank_];
+        std::unique_lock lock(box.mutex);
+        auto& queue = box.from[m.peer];
+        box.arrived.wait(lock, [&] { return !queue.empty(); });
+        if (queue.front().size() != m.bytes) std::abort();  // the ranks are out of step
+        if (m.bytes) std::memcpy(m.data, queue.front().data(), m.bytes);
+        queue.pop_front();
     }
 
-    template <class T, class Operation>
-    void reduce(T* x, int n, Operation operation) {
+    template <class Operation>
+    void reduce(double* x, int n, Operation operation) {
         const Inside inside;
         ++reductions;
-        const std::size_t bytes = n * sizeof(T);
-        if (rank_ > 0) {
-            send({0, x, bytes});
-            return receive({0, x, bytes});
-        }
-        std::vector<T> other(n);
-        for (int peer = 1; peer < size_; ++peer) {
-            receive({peer, other.data(), bytes});
+        longestReduction = std::max<long>(longestReduction, n);
+        const std::size_t bytes = n * sizeof(double);
+        if (rank_ > 0) return put({0, x, bytes}), take({0, x, bytes});
+        std::vector<double> other(n);
+        for (int peer = 1; peer < size(); ++peer) {
+            take({peer, other.data(), bytes});
             std::transform(x, x + n, other.begin(), x, operation);
         }
-        for (int peer = 1; peer < size_; ++peer) send({peer, x, bytes});
+        for (int peer = 1; peer < size(); ++peer) put({peer, x, bytes});
     }
 
     Post& post_;
-    int rank_, size_;
+    int rank_;
+    std::vector<Message> sends_, receives_;
 };
 
 inline void onRanks(int size, const std::function<void(ThreadCommunicator&)>& work) {
-    ThreadCommunicator::Post post;
+    ThreadCommunicator::Post post(size);
     std::vector<std::thread> threads;
     for (int rank = 0; rank < size; ++rank) {
         threads.emplace_back([&, rank] {
-            ThreadCommunicator comm(post, rank, size);
+            ThreadCommunicator comm(post, rank);
             work(comm);
         });
     }

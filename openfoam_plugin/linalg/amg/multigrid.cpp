@@ -9,11 +9,9 @@
 namespace pcgbandit {
 namespace {
 
-// A level this small, or with this many rows for each rank, is cheaper to repeat on every rank than
-// to exchange.
-constexpr Global replicatedRows = 600, replicatedRowsPerRank = 4;
-// Aggregates stay within a rank, so coarsening ends where it keeps more of the rows than this.
-constexpr double stuckShare = 0.8;
+// Aggregates stay within a rank. Where they keep more of the rows than this share, coarsening ends,
+// unless fewer ranks can take the level over with this many times the usual rows.
+constexpr double stuckShare = 0.8, stuckGathering = 16;
 // Piecewise constants overstate the energy about twofold, so over-correct (Braess, 1995).
 constexpr double plainEnergy = 0.55;
 // A level is rescaled once some row has changed by the first share, and then those rows that have
@@ -22,7 +20,6 @@ constexpr float noticeableChange = 0.05f, representableChange = 0.01f;
 constexpr std::size_t maxLevels = 25;
 // For each entry of the matrix, no hierarchy keeps fewer bytes or takes fewer nanoseconds.
 constexpr double leastBytesPerEntry = 4, leastWorkPerEntry = 25;
-Communicator serial;  // of the copied levels; it has no state
 
 // A Chebyshev smoother as a product of weighted Jacobi steps, which needs no extra vector. The
 // weights are the reciprocal roots of the fourth-kind polynomial on (0, 1] (Lottes, 2023).
@@ -46,9 +43,9 @@ void Multigrid::build(const Snapshot& matrix, const Allowance& allowance) {
     buildWork_ = 0;
     const double entries = matrix.system.rows + 2.0 * matrix.system.faces;
     allowance.check(leastBytesPerEntry * entries, leastWorkPerEntry * entries);
-    Communicator* comm = &comm_;
+    Gathering gathering(comm_);
     Csr a = matrix.assemble();
-    Halo halo(*comm, a.columns, a.ghosts);
+    Halo halo(comm_, a.columns, a.ghosts);
     Index extent = fine_.extent();
     for (;;) {
         Level& level = levels_.emplace_back();
@@ -63,10 +60,11 @@ void Multigrid::build(const Snapshot& matrix, const Allowance& allowance) {
         buildWork_ += 20.0 * a.entries();
         allowance.check(double(bytes()), buildWork_);
 
-        if (!comm->parallel() && a.rows() <= DenseLdu::maxRows) level.exact.emplace(a);
-        if (level.exact || levels_.size() == maxLevels || !coarsen(*comm, level, a, halo)) break;
-        if (level.nextIsReplicated) comm = &serial;
-        halo = Halo(*comm, a.columns, a.ghosts);
+        level.distributed = gathering.comm().parallel();
+        if (!level.distributed && a.rows() <= DenseLdu::maxRows) level.exact.emplace(a);
+        if (level.exact || levels_.size() == maxLevels || !coarsen(gathering, level, a, halo))
+            break;
+        halo = Halo(gathering.comm(), a.columns, a.ghosts);
         extent = level.coarseHalo.extent();
     }
     comm_.checkpoint();
@@ -143,7 +141,9 @@ void Multigrid::rescale() {
             factor[i] = std::sqrt((now[i] + 1e-30f) / (then[i] + 1e-30f));
             changed += std::abs(factor[i] - 1) > noticeableChange;
         }
-        if (!comm_.largest(changed)) return false;
+        // Ranks that share a level must agree, and one reduction does for all such levels.
+        if (level.distributed) changed = &level != &levels_[1] || comm_.largest(changed) > 0;
+        if (!changed) return false;
         for (std::size_t i = 0; i < level.norms.size(); ++i) {
             const bool slight = std::abs(factor[i] - 1) < representableChange;
             factor[i] = slight ? 1 : factor[i];
@@ -158,34 +158,27 @@ void Multigrid::rescale() {
 void Multigrid::restrictTo(std::size_t depth, const float* r) {
     Level &above = levels_[depth - 1], &level = levels_[depth];
     kernels().multiply(above.restriction.view(), r, level.b.data());
-    if (above.nextIsReplicated) comm_.sum(level.b.data(), level.matrix->rows());
     above.coarseHalo.collect(level.b.data());
 }
 
-bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
+bool Multigrid::coarsen(Gathering& gathering, Level& level, Csr& a, Halo& halo) {
+    Communicator& comm = gathering.comm();
     Coarsening coarsening = coarsening_;
     coarsening.smoothed |= levels_.size() > 1;
     Csr p = prolongator(comm, a, halo, coarsening);
     const Global coarseRows = p.columns.total();
     const bool stuck = coarseRows > stuckShare * a.columns.total();
-    level.nextIsReplicated =
-        comm.parallel() &&
-        coarseRows <= std::max(replicatedRows, replicatedRowsPerRank * comm.size());
-    if (coarseRows == 0 || (stuck && !level.nextIsReplicated)) return false;
+    if (coarseRows == 0) return false;
+    if (const auto fewer = gathering.next(p.columns, (stuck ? stuckGathering : 1) * gatheredRows_))
+        repartition(p, *fewer);
+    else if (stuck)
+        return false;
 
     p.sortRows();
     level.coarseHalo = Halo(comm, p.columns, p.ghosts);
     const Csr r = transpose(p, a.columns);
-    if (level.nextIsReplicated) {
-        Csr whole = p;
-        useGlobalColumns(whole);
-        whole.sortRows();
-        level.prolongation = SlicedMatrix<QuantisedWeight>(whole);
-        level.restriction = SlicedMatrix<QuantisedWeight>(transpose(whole, a.columns));
-    } else {
-        level.prolongation = SlicedMatrix<QuantisedWeight>(p);
-        level.restriction = SlicedMatrix<QuantisedWeight>(r);
-    }
+    level.prolongation = SlicedMatrix<QuantisedWeight>(p);
+    level.restriction = SlicedMatrix<QuantisedWeight>(r);
 
     fetchGhostRows(comm, halo, p);
     if (coarsening.smoothed) {
@@ -200,10 +193,6 @@ bool Multigrid::coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo) {
     sparsify(a);
     if (!coarsening.smoothed) {
         for (Index k = 0; k < a.entries(); ++k) a.value[k] *= plainEnergy;
-    }
-    if (level.nextIsReplicated) {
-        a = replicate(comm, a);
-        level.coarseHalo = Halo();
     }
     return true;
 }
@@ -279,6 +268,7 @@ MethodType multigridMethod() {
             MethodType::single | MethodType::global | MethodType::scalable | MethodType::asymmetric,
             {{"strength", Option::real, 0.25, 0, 0.99},
              {"prolongator", Option::word, 0, 0, 0, {"smoothed", "plain"}},
+             {"gather", Option::whole, 600, 64, 1e6},
              atRunTime({"pre", Option::whole, 2, 0, Multigrid::maxDegree}),
              atRunTime({"post", Option::whole, 2, 1, Multigrid::maxDegree}),
              atRunTime({"visits", Option::whole, 1, 1, 2}),
@@ -287,7 +277,8 @@ MethodType multigridMethod() {
             [](const Method& m, Communicator& comm,
                LevelMatrix* fine) -> std::unique_ptr<Preconditioner> {
                 return std::make_unique<Multigrid>(
-                    comm, *fine, Coarsening{m["strength"], m.word("prolongator") == "smoothed"});
+                    comm, *fine, Coarsening{m["strength"], m.word("prolongator") == "smoothed"},
+                    Index(m["gather"]));
             }};
 }
 

@@ -9,6 +9,7 @@
 #include "linalg/factorisation/dense_ldu.hpp"
 #include "linalg/matrix/level_matrix.hpp"
 #include "linalg/method.hpp"
+#include "linalg/parallel/gathering.hpp"
 
 namespace pcgbandit {
 
@@ -21,8 +22,10 @@ class Multigrid : public SinglePreconditioner {
 public:
     static constexpr int maxDegree = 6;
 
-    Multigrid(Communicator& comm, LevelMatrix& fine, const Coarsening& coarsening)
-        : comm_(comm), fine_(fine), coarsening_(coarsening) {}
+    // A level moves onto fewer ranks while none gets more than `gatheredRows` of it.
+    Multigrid(Communicator& comm, LevelMatrix& fine, const Coarsening& coarsening,
+              Index gatheredRows)
+        : comm_(comm), fine_(fine), coarsening_(coarsening), gatheredRows_(gatheredRows) {}
 
     void build(const Snapshot& matrix, const Allowance& allowance) override;
     bool canCopy(const Preconditioner& other) const override {
@@ -59,13 +62,13 @@ private:
         // To and from the next level
         SlicedMatrix<QuantisedWeight> prolongation, restriction;
         Halo coarseHalo;
-        bool nextIsReplicated = false;
+        bool distributed = false;  // over several ranks
         // Of the coarsest level, if it is small
         std::optional<DenseLdu> exact;
     };
 
     // Turns a into the next level's matrix. Returns false, with a unchanged, if there is none.
-    bool coarsen(Communicator& comm, Level& level, Csr& a, Halo& halo);
+    bool coarsen(Gathering& gathering, Level& level, Csr& a, Halo& halo);
     // Into the right-hand side of the level at `depth`
     void restrictTo(std::size_t depth, const float* r);
     // Restricts the finest level's spare vector, until use(level, restricted) returns false.
@@ -78,6 +81,7 @@ private:
     Communicator& comm_;
     LevelMatrix& fine_;
     Coarsening coarsening_;
+    Index gatheredRows_;
     Cycle cycle_;
     std::deque<Level> levels_;
     Weakness weakness_ = Weakness::none;  // the worst on any rank

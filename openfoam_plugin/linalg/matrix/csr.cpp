@@ -180,11 +180,6 @@ void swapRows(Communicator& comm, Halo& halo, Csr& a, const std::vector<Index>& 
     for (const Index length : lengths) a.start.push_back(a.entries() + length);
 }
 
-Partition serialPartition(Global rows) {
-    Communicator serial;
-    return Partition(serial, Index(rows));
-}
-
 }  // namespace
 
 void fetchGhostRows(Communicator& comm, Halo& halo, Csr& a) {
@@ -217,37 +212,19 @@ void collectGhostRows(Communicator& comm, Halo& halo, Csr& a) {
     a.start.resize(rows + 1);
 }
 
-Csr replicate(Communicator& comm, const Csr& a) {
-    const Partition entries(comm, a.entries());
-    const Index rows = Index(a.columns.total()), count = Index(entries.total());
-    // Row ends, columns and values in one array, where each rank fills its own part.
-    std::vector<double> all(rows + 2 * std::size_t(count), 0);
-    double *ends = all.data(), *columns = ends + rows, *values = columns + count;
-    for (Index i = 0; i < a.rows(); ++i) {
-        ends[a.columns.first() + i] = double(entries.first() + a.start[i + 1]);
+void repartition(Csr& a, const Partition& columns) {
+    std::vector<Index> place(a.extent());
+    std::vector<Global> ghosts;
+    for (Index c = 0; c < a.extent(); ++c) {
+        const Global column = a.globalColumn(c);
+        place[c] = columns.owns(column) ? Index(column - columns.first())
+                                        : padded(columns.rows()) + Index(ghosts.size());
+        if (!columns.owns(column)) ghosts.push_back(column);
     }
-    for (Index k = 0; k < a.entries(); ++k) {
-        columns[entries.first() + k] = double(a.globalColumn(a.column[k]));
-        values[entries.first() + k] = a.value[k];
-    }
-    comm.checkpoint();
-    comm.sum(all.data(), int(all.size()));
-
-    Csr whole;
-    whole.columns = serialPartition(rows);
-    whole.makeRoom(count);
-    for (Index i = 0; i < rows; ++i) whole.start.push_back(Index(ends[i]));
-    for (Index k = 0; k < count; ++k) {
-        whole.column[k] = Index(columns[k]);
-        whole.value[k] = values[k];
-    }
-    return whole;
-}
-
-void useGlobalColumns(Csr& a) {
-    for (Index k = 0; k < a.entries(); ++k) a.column[k] = Index(a.globalColumn(a.column[k]));
-    a.columns = serialPartition(a.columns.total());
-    a.ghosts.clear();
+    for (Index k = 0; k < a.entries(); ++k) a.column[k] = place[a.column[k]];
+    a.columns = columns;
+    a.ghosts = std::move(ghosts);
+    a.tidyGhosts();
 }
 
 }  // namespace pcgbandit

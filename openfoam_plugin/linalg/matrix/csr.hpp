@@ -47,10 +47,7 @@ void fetchGhostRows(Communicator& comm, Halo& halo, Csr& a);
 // Adds the rows that stand for ghosts of `halo` to their owners' rows, and drops them. Collective.
 void collectGhostRows(Communicator& comm, Halo& halo, Csr& a);
 
-// The whole of a small square matrix, on every rank. Collective.
-Csr replicate(Communicator& comm, const Csr& a);
-
-// Renumbers the columns for a vector that every rank holds whole.
-void useGlobalColumns(Csr& a);
+// Gives the columns other owners, under the same global numbers. Local.
+void repartition(Csr& a, const Partition& columns);
 
 }  // namespace pcgbandit

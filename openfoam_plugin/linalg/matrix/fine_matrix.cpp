@@ -8,8 +8,9 @@ namespace pcgbandit {
 FinePattern::FinePattern(Topology& topology, const System& system, bool forAsymmetric)
     : asymmetric(forAsymmetric), foreign(topology.foreign) {
     const Couplings& fixed = topology.couplings(system, false);
-    const Csr pattern = assemblePattern(system, topology.partition, fixed, asymmetric);
+    Csr pattern = assemblePattern(system, topology.partition, fixed, asymmetric);
     halo = Halo(topology.comm, topology.partition, pattern.ghosts);
+    border = Border(pattern);
     slices = std::make_shared<SlicedPattern>(pattern, sizeof(BFloat16), origins);
     for (Index& origin : origins) origin = origin < 0 ? 0 : Index(pattern.value[origin]);
     narrowed.assign((1 + asymmetric) * system.faces + fixed.row.size() + 1, 0);
@@ -20,12 +21,15 @@ FinePattern::FinePattern(Topology& topology, const System& system, bool forAsymm
     wideOut.resize(system.rows);
 }
 
-std::size_t FinePattern::bytes() const { return bytesOf(origins, narrowed, wideIn, wideOut); }
+std::size_t FinePattern::bytes() const {
+    return bytesOf(origins, narrowed, wideIn, wideOut) + border.bytes();
+}
 
 FineMatrix::FineMatrix(FinePattern& pattern, Index rows)
     : LevelMatrix(rows, SlicedMatrix<BFloat16>(pattern.slices), pattern.halo),
       pattern_(pattern),
       exact_(pattern.origins.size()),
+      borderValues_(pattern.border.size()),
       foreignSums_(pattern.foreign ? rows : 0) {}
 
 void FineMatrix::refill(const System& system, const double* rowSums, double scale) {
@@ -42,6 +46,7 @@ void FineMatrix::refill(const System& system, const double* rowSums, double scal
     narrow(rows_, scale, rowSums, rowSum_.data());
     kernels().refill(offDiagonal_.view(), p.narrowed.data(), p.origins.data(), exact_.data(),
                      rowSum_.data(), weight_.data());
+    p.border.refill(p.narrowed.data(), borderValues_.data(), weight_.data());
     if (!p.foreign) return;
 
     for (const Index i : p.foreignRows) foreignSums_[i] = 0;
@@ -54,7 +59,7 @@ void FineMatrix::refill(const System& system, const double* rowSums, double scal
 }
 
 void FineMatrix::apply(float* x, float* y) {
-    halo_.fill(x);
+    fetchGhosts(x);
     backwards_ = !backwards_;
     kernels().product({offDiagonal_.view(exact_, backwards_), rowSum_.data(), nullptr, backwards_},
                       x, y);
@@ -64,6 +69,8 @@ void FineMatrix::apply(float* x, float* y) {
 // The row sums include the foreign coefficients, so these too act on differences.
 void FineMatrix::addUnstored(const float* x, float factor, const float* weight, float* y) {
     FinePattern& p = pattern_;
+    halo_.wait();
+    p.border.add(borderValues_.data(), x, factor, weight, y);
     if (!p.foreign) return;
     for (const Index i : p.foreignRows) {
         p.wideIn[i] = x[i];
@@ -76,7 +83,7 @@ void FineMatrix::addUnstored(const float* x, float factor, const float* weight, 
 }
 
 std::size_t FineMatrix::bytes() const {
-    return LevelMatrix::bytes() + bytesOf(exact_, foreignSums_);
+    return LevelMatrix::bytes() + bytesOf(exact_, borderValues_, foreignSums_);
 }
 
 }  // namespace pcgbandit

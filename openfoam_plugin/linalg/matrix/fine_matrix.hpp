@@ -3,6 +3,7 @@
 #pragma once
 
 #include "level_matrix.hpp"
+#include "linalg/parallel/border.hpp"
 #include "residual.hpp"
 #include "topology.hpp"
 
@@ -16,6 +17,7 @@ struct FinePattern {
 
     std::shared_ptr<const SlicedPattern> slices;
     Halo halo;
+    Border border;  // the couplings to ghosts, which `slices` leaves out
     // For each stored value, its place in `narrowed`: a zero for padding, and then as in
     // assemblePattern.
     Array<Index> origins;
@@ -44,10 +46,13 @@ public:
     std::size_t bytes() const override;
 
 private:
+    // They travel while the stored part is applied, and addUnstored waits for them.
+    void fetchGhosts(float* x) override { halo_.startFill(x); }
     void addUnstored(const float* x, float factor, const float* weight, float* y) override;
 
     FinePattern& pattern_;
     Array<float> exact_;
+    std::vector<float> borderValues_;
     Interfaces* interfaces_ = nullptr;
     double scale_ = 1;
     std::vector<double> foreignSums_;

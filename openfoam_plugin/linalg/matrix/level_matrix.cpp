@@ -32,13 +32,13 @@ LevelMatrix::LevelMatrix(const Csr& a, Halo halo) : LevelMatrix(a.rows(), {}, st
 }
 
 void LevelMatrix::residual(const float* b, float* x, float* r) {
-    halo_.fill(x);
+    fetchGhosts(x);
     kernels().residual(turn(), b, x, r);
     addUnstored(x, -1, nullptr, r);
 }
 
 void LevelMatrix::relax(float omega, const float* b, float* x, float* y) {
-    halo_.fill(x);
+    fetchGhosts(x);
     kernels().relax(turn(), omega, b, x, y);
     addUnstored(x, -omega, weight_.data(), y);
 }

@@ -34,6 +34,8 @@ public:
 protected:
     LevelMatrix(Index rows, SlicedMatrix<BFloat16> offDiagonal, Halo halo);
 
+    // Before the stored part is applied to x
+    virtual void fetchGhosts(float* x) { halo_.fill(x); }
     // y += factor weight F x, for the part F of the matrix that is not stored. No weight means 1.
     virtual void addUnstored(const float*, float, const float*, float*) {}
 

@@ -19,13 +19,14 @@ public:
     virtual int rank() const { return 0; }
     virtual int size() const { return 1; }
     virtual void sum(double*, int) {}
-    virtual void sum(float*, int) {}
     virtual void max(double*, int) {}
     // From rank 0
     virtual void broadcast(void*, std::size_t) {}
-    // Element i goes to rank i.
-    virtual void allToAll(const Index* send, Index* receive) { *receive = *send; }
-    virtual void exchange(const std::vector<Message>&, const std::vector<Message>&) {}
+    // These two only start a message. Its memory is in use until the next wait, which ends them
+    // all. Messages between two ranks keep their order, and both ends know their size.
+    virtual void send(const Message&) {}
+    virtual void receive(const Message&) {}
+    virtual void wait() {}
 
     bool parallel() const { return size() > 1; }
 

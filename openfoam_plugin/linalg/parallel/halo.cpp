@@ -1,52 +1,48 @@
 #include "halo.hpp"
 
-#include <algorithm>
+#include <tuple>
+
+#include "router.hpp"
 
 namespace pcgbandit {
-
-Partition::Partition(Communicator& comm, Index rows)
-    : rank_(comm.rank()), offsets_(comm.size() + 1, 0) {
-    std::vector<double> counts(comm.size(), 0);
-    counts[rank_] = rows;
-    comm.checkpoint();
-    comm.sum(counts.data(), comm.size());
-    for (int i = 0; i < comm.size(); ++i) offsets_[i + 1] = offsets_[i] + Global(counts[i]);
-}
-
-int Partition::owner(Global row) const {
-    return int(std::upper_bound(offsets_.begin(), offsets_.end(), row) - offsets_.begin()) - 1;
-}
-
 namespace {
 
-std::vector<Halo::Link> linksOf(const std::vector<Index>& counts) {
+// Sorts the notes, and gives each sender a run as long as its counts add up to.
+std::vector<Halo::Link> linksOf(std::vector<Note>& notes) {
+    std::sort(notes.begin(), notes.end(), [](const Note& a, const Note& b) {
+        return std::tie(a.sender, a.address) < std::tie(b.sender, b.address);
+    });
     std::vector<Halo::Link> links;
     Index first = 0;
-    for (int peer = 0; peer < int(counts.size()); first += counts[peer++]) {
-        if (counts[peer]) links.push_back({peer, first, counts[peer]});
+    for (const Note& note : notes) {
+        if (links.empty() || links.back().peer != note.sender)
+            links.push_back({note.sender, first, 0});
+        links.back().count += note.count;
+        first += note.count;
     }
     return links;
 }
 
 }  // namespace
 
+// A request for each ghost finds its owner, which answers with how many of them it has.
 Halo::Halo(Communicator& comm, const Partition& partition, const std::vector<Global>& ghosts)
     : comm_(&comm), firstGhost_(padded(partition.rows())), ghosts_(Index(ghosts.size())) {
-    std::vector<Index> wanted(comm.size(), 0), offered(comm.size());
-    for (const Global ghost : ghosts) ++wanted[partition.owner(ghost)];
-    comm.checkpoint();
-    comm.allToAll(wanted.data(), offered.data());
-
-    imports_ = linksOf(wanted);
-    exports_ = linksOf(offered);
-    std::vector<Global> asked(exports_.empty() ? 0 : exports_.back().first + exports_.back().count);
-    sends_.reserve(imports_.size() + exports_.size());
-    receives_.reserve(sends_.capacity());
-    comm.checkpoint();
-    transfer(imports_, ghosts.data(), exports_, asked.data());
-
-    for (const Global row : asked) exported_.push_back(Index(row - partition.first()));
+    std::vector<Note> notes;
+    notes.reserve(2 * ghosts.size());
+    for (const Global ghost : ghosts) notes.push_back({ghost, comm.rank(), 1});
+    route(comm, notes, [&](int k, Global row) { return partition.isBeyond(k, row); });
+    exports_ = linksOf(notes);
+    exported_.reserve(notes.size());
+    for (const Note& note : notes) exported_.push_back(Index(note.address - partition.first()));
     buffer_.resize(exported_.size());
+
+    notes.clear();
+    for (const Link& link : exports_) notes.push_back({link.peer, comm.rank(), link.count});
+    route(comm, notes, [&](int k, Global rank) {
+        return (rank + comm.size() - comm.rank()) % comm.size() >> k;
+    });
+    imports_ = linksOf(notes);
 }
 
 void Halo::collect(float* x) {
@@ -58,7 +54,7 @@ void Halo::fill(std::vector<double>& x) {
     x.resize(extent());
     std::vector<double> buffer(exported_.size());
     comm_->checkpoint();
-    fill(x.data(), buffer.data());
+    startFill(x.data(), buffer.data()), wait();
 }
 
 }  // namespace pcgbandit
