@@ -5,6 +5,8 @@ BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
 CXX_SOURCES = $(shell find openfoam_plugin pcgbandit_server tests benchmarks -name lnInclude -prune -o -type f \
 	\( -name '*.[CH]' -o -name '*.[ch]pp' -o -name '*.h' \) -print)
+# Python's Docker images set this, and each command of a test would then compile its modules anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test test-oldest lint format clean
 
