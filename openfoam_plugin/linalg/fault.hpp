@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <stdexcept>
 #include <string>
 
 #include "linalg/parallel/communicator.hpp"
@@ -13,14 +14,22 @@ namespace pcgbandit {
 
 class Fault {
 public:
+    // Throws std::invalid_argument for a setting that would inject nothing.
     explicit Fault(const Communicator& comm) {
         const char* setting = std::getenv("PCGBANDIT_FAULT");
         const std::string text = setting ? setting : "";
         anywhere_ = !text.empty();
-        const std::size_t colon = text.find(':');
-        if (colon == text.npos || std::atoi(&text[colon + 1]) == comm.rank()) {
-            kind_ = text.substr(0, colon);
+        if (!anywhere_) return;
+        for (const std::string kind : {"nan", "stall", "breakdown", "memory"}) {
+            for (int rank = 0; rank < comm.size(); ++rank) {
+                if (text != kind && text != kind + ":" + std::to_string(rank)) continue;
+                if (text == kind || rank == comm.rank()) kind_ = kind;
+                return;
+            }
         }
+        throw std::invalid_argument("PCGBANDIT_FAULT is '" + text +
+                                    "'. Unset it, or give nan, stall, breakdown or memory, with "
+                                    "':RANK' for one of this job's ranks alone.");
     }
 
     bool anywhere() const { return anywhere_; }

@@ -6,6 +6,7 @@
 #include "client/client.hpp"
 #include "entries.H"
 #include "gamg.H"
+#include "linalg/fault.hpp"
 
 using namespace Foam;
 
@@ -40,6 +41,11 @@ FoamSession::FoamSession(const Time& time)
     : regIOobject(IOobject(typeName, time.constant(), time, IOobject::NO_READ, IOobject::NO_WRITE)),
       comm(UPstream::worldComm),
       runtime(comm, time.globalPath(), warn, say) {
+    try {
+        Fault{comm};
+    } catch (const std::invalid_argument& error) {
+        FatalErrorInFunction << "PCGBandit: " << error.what() << exit(FatalError);
+    }
     runtime.dropHostCaches = dropAgglomerations;
     const dictionary& controlDict = time.controlDict();
     const dictionary settings = controlDict.subOrEmptyDict("PCGBandit");

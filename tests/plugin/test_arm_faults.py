@@ -33,6 +33,12 @@ def test_the_own_solver_finishes_after_a_fault_on_one_rank(probe, fault, where, 
     assert trial.log.count("2 finished by another arm") == len(ours)
 
 
+@pytest.mark.parametrize("setting", ["stal", "nan:one", "nan:1"])
+def test_a_fault_that_would_inject_nothing_is_an_error(probe, setting):
+    trial = probe({"x": "arm amg;"}, check=False, PCGBANDIT_FAULT=setting)
+    assert not trial.outcome.ok and f"PCGBANDIT_FAULT is '{setting}'" in trial.log
+
+
 def test_the_learner_leaves_an_arm_that_fails(probe):
     entries = {"x": "arms (amg own); deterministic yes;"}
     trial = probe(entries, steps=40, PCGBANDIT_FAULT="nan")
