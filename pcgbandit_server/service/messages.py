@@ -15,6 +15,7 @@ PROTOCOL = 1
 MAX_MESSAGE = 4 << 20
 MAX_NAME = 200  # bytes
 MAX_ARMS = 4096
+MAX_TUNED = 64  # values in a keyword's list; pairs of such lists are multiplied out
 MAX_SOLVES = 16_384
 MAX_VALUES = 150_000  # in all of its lists and maps
 
@@ -86,23 +87,22 @@ _stream_id, _real = _integer(0, MAX_STREAMS - 1), _number(-1e308)
 
 
 def _control(rule: dict[str, Any]) -> Check:
-    number = _number(rule.get("min", -1e308), rule.get("max", 1e308))
-    if rule["kind"] == "tune":
-        item = _either(_word(rule["words"]), _switch) if "words" in rule else number
-        return _either(_switch, _list(item, 64))
-    if rule["kind"] == "word":
-        return _word(rule["words"])
-    if rule["kind"] == "special":
-        return _either(_text(4096), _switch, _real)
-    return _switch if rule["kind"] == "switch" else number
+    """The plugin has applied this rule already, but a shared server cannot count on that."""
+    if rule["kind"] == "switch":
+        return _switch
+    number = _integer if rule["kind"] == "integer" else _number
+    one = _word(rule["words"]) if "words" in rule else number(rule["min"], rule["max"])
+    if rule["kind"] != "tune":
+        return one
+    return _either(_switch, _list(_either(one, _switch) if "words" in rule else one, MAX_TUNED))
 
 
 def _config(value: Any) -> bool:
-    return type(value) is dict and len(value) <= 32 and all(map(_setting, value.values()))
+    setting = _either(_name, _switch, _real)
+    return type(value) is dict and len(value) <= 32 and all(map(setting, value.values()))
 
 
-_setting = _either(_name, _switch, _real)
-_CONTROLS = {key: _control(rule) for key, rule in KEYWORDS.items()} | {
+_CONTROLS = {key: _control(rule) for key, rule in KEYWORDS.items() if rule["kind"] != "special"} | {
     "arms": _either(_word(["default", "paper"]), _list(_name, MAX_ARMS)),
     "preconditioner": _name,
 }

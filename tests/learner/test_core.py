@@ -15,6 +15,7 @@ from pcgbandit_server.service.limits import MAX_STREAMS
 from pcgbandit_server.service.messages import MAX_MESSAGE
 from pcgbandit_server.store.records import RECORD, Record
 from pcgbandit_server.tuning.catalogue import FAST_ARMS
+from pcgbandit_server.tuning.keywords import KEYWORDS
 from pcgbandit_server.tuning.statistics import Statistics
 from tests.support.simulated_plugin import SimulatedPlugin, replay
 from tests.support.trace import synthetic
@@ -292,6 +293,19 @@ def solves(**fields):
 def test_a_malformed_report_is_refused_and_leaves_nothing(changes):
     core = Core()
     assert "failed" not in ask(core, first_report() | changes)["error"] and not core.jobs
+
+
+@pytest.mark.parametrize("key", [key for key, rule in KEYWORDS.items() if "min" in rule])
+def test_a_keyword_is_held_to_the_rule_that_the_plugin_applies(key):
+    rule, report = KEYWORDS[key], first_report()
+
+    def error(value):
+        report["streams"][0]["controls"] = {key: [value] if rule["kind"] == "tune" else value}
+        return ask(Core(), report).get("error", "")
+
+    assert not error(rule["min"]) and not error(rule["max"])
+    assert key in error(rule["min"] - 1) and key in error(rule["max"] + 1)
+    assert (key in error(rule["min"] + 0.5)) == (rule["kind"] == "integer")
 
 
 def test_a_summed_stretch_counts_as_its_steps():
