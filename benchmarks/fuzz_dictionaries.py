@@ -6,10 +6,10 @@ python -m benchmarks.fuzz_dictionaries [--seconds 600] [--seed 0]
 
 import argparse
 import itertools
+import os
 import random
 import shutil
 import tempfile
-import time
 import traceback
 from collections import Counter
 from pathlib import Path
@@ -47,13 +47,13 @@ def check_seed(case: Path, seed: int, environment: Environment, counts: Counter[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--seconds", type=float, default=600, help="of CPU time")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     options = parser.parse_args()
-    environment, end = ensure_toolchain().environment, time.monotonic() + options.seconds
+    environment = ensure_toolchain().environment
     counts = Counter({"failures": 0})
     for seed in itertools.takewhile(
-        lambda _: time.monotonic() < end, itertools.count(options.seed)
+        lambda _: sum(os.times()[:4]) < options.seconds, itertools.count(options.seed)
     ):
         scratch = Path(tempfile.mkdtemp(prefix="pcgbandit-fuzz-")).resolve()
         try:
