@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -158,7 +159,7 @@ def write_store(case: Path, solves: int, bandits: int, snapshots: int) -> None:
     records["solve"] = 4e-4 * records["iterations"] * random.lognormal(0, 0.2, solves)
     records["seconds"] = records["solve"] * (1 + trial)
 
-    with RunWriter(case, "synthetic") as writer:
+    with closing(RunWriter(case, "synthetic")) as writer:
         entries = [(f"region{i // 2 + 1}", "pFinal" if i % 2 else "p") for i in range(streams)]
         writer.add_event(
             0.0,

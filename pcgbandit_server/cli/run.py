@@ -14,6 +14,7 @@ from pcgbandit_server.cli.options import Fields, field_names
 from pcgbandit_server.foam.running.options import Options
 
 if TYPE_CHECKING:
+    from pcgbandit_server.foam.comparing.compare import Compared
     from pcgbandit_server.foam.install.installation import Installation
     from pcgbandit_server.foam.running.recipes import Recipe
 
@@ -110,16 +111,32 @@ def compare(
         end_time, steps, resolution, ranks, names, start, script, repeats, second_solver
     )
     foam, recipe, output = _resolve("compare", source, output, options, docker)
-    from pcgbandit_server.cli.comparison import print_compared
     from pcgbandit_server.foam.comparing import compare as comparing
     from pcgbandit_server.foam.running.progress import ProgressBar
 
     with _interruptible(output):
         result = comparing.compare(foam, recipe, output, options, ProgressBar())
-    print_compared(result)
+    _print_compared(result)
     _offer_page(result.ours.case.path)
     if result.comparison.failure:
         raise typer.Exit(1)
+
+
+def _print_compared(result: "Compared") -> None:
+    from rich.console import Console
+
+    from pcgbandit_server.foam.running.logs import tail
+    from pcgbandit_server.report import load, terminal, wording
+
+    console, (comparison, ours) = Console(), result
+    terminal.print_failure(comparison, console)
+    if not ours.outcome.ok:
+        print(f"{ours.outcome.name} failed. {tail(ours.outcome.log)}", file=sys.stderr)
+        return
+    results = load(ours.case.path)
+    terminal.print_findings(results, console)
+    leaders = ", ".join(f"{bandit.name}: {bandit.leader.name}" for bandit in results.bandits)
+    print(f"\nThe leading arms are {wording.printable(leaders)}.")
 
 
 def cases() -> None:

@@ -107,5 +107,4 @@ def read_comparison(case: Path) -> Comparison | None:
 
 
 def write_comparison(case: Path, comparison: Comparison) -> None:
-    store_folder(case).mkdir(parents=True, exist_ok=True)
     write_whole(store_folder(case) / COMPARISON_FILE, msgspec.json.encode(comparison) + b"\n")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from . import speedup
 from .comparison import OURS, OWN, SECOND, Agreement, Comparison
-from .results import DEFAULT_REGIONS, Results
+from .results import Results, label
 from .shares import Shares
 from .suite import break_even_step
 from .wording import count, duration
@@ -22,10 +22,6 @@ POOR_NUMBERING, CACHED_CELLS = 3, 20_000
 class Table(NamedTuple):
     head: list[str]
     rows: list[list[str]]
-
-
-def label(region: str, field: str) -> str:
-    return field if region in DEFAULT_REGIONS else f"{region}/{field}"
 
 
 def side_name(comparison: Comparison, side: str) -> str:
@@ -124,15 +120,11 @@ def shares_table(sides: Mapping[str, Shares]) -> Table:
 
 def share_sides(results: Results) -> dict[str, Shares]:
     """By column title. The verdict is on the first."""
-    if results.comparison and results.comparison.shares:
-        return compared_sides(results.comparison)
+    if (compared := results.comparison) and compared.shares:
+        return {side_name(compared, side): compared.shares[side] for side in (OWN, OURS)}
     return (
         {"Time" if len(results.runs) == 1 else "Last run": results.shares} if results.shares else {}
     )
-
-
-def compared_sides(comparison: Comparison) -> dict[str, Shares]:
-    return {side_name(comparison, side): comparison.shares[side] for side in (OWN, OURS)}
 
 
 def _share(part: float, whole: float) -> str:

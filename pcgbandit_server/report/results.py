@@ -16,6 +16,10 @@ LIKELY = 0.005  # the probability from which an arm is worth showing
 SCIPY_APPLICATION = "BanditSolver"  # Any other is an OpenFOAM solver.
 
 
+def label(region: str, name: str) -> str:
+    return name if region in DEFAULT_REGIONS else f"{region}/{name}"
+
+
 class StreamSummary(NamedTuple):
     """The solves of one field under one fvSolution entry. `own` is the user's own solver."""
 
@@ -29,7 +33,7 @@ class StreamSummary(NamedTuple):
 
     @property
     def label(self) -> str:
-        return self.field if self.region in DEFAULT_REGIONS else f"{self.region}/{self.field}"
+        return label(self.region, self.field)
 
 
 class Snapshot(NamedTuple):

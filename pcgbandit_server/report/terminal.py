@@ -11,7 +11,8 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from . import findings, findings_terminal, wording
+from . import findings, wording
+from .comparison import Comparison
 from .loading import NoResults, load
 from .results import ArmSummary, Bandit, Results
 from .saving import OWN
@@ -25,7 +26,7 @@ _WATCH_SHARE = 0.05  # of one core, so that watching does not slow the job
 
 def print_table(results: Results, console: Console | None = None, all_arms: bool = False) -> None:
     console = console or Console()
-    findings_terminal.print_failure(results.comparison, console)
+    print_failure(results.comparison, console)
     console.print(_heading(results))
     for bandit in results.bandits:
         shown = bandit.arms if all_arms else bandit.used_arms[:_SHOWN_ARMS]
@@ -40,10 +41,38 @@ def print_table(results: Results, console: Console | None = None, all_arms: bool
         if bandit.pin and bandit.learning:
             console.print("To pin it, add:")
             for line in bandit.pin.splitlines():
-                console.print(_text(f"    {line}", "cyan"), soft_wrap=True)
+                _say(console, f"    {line}", "cyan")
     if results.bandits and results.openfoam and findings.shows_saving(results):
         console.print(Group("", _text(wording.saved(results.saving, results.bandits), "bold")))
-    findings_terminal.print_findings(results, console)
+    print_findings(results, console)
+
+
+def print_failure(comparison: Comparison | None, console: Console) -> None:
+    if comparison and comparison.failure:
+        _say(console, comparison.failure, "bold red")
+
+
+def print_findings(results: Results, console: Console) -> None:
+    """The comparison if there is one, then the shares with their verdict."""
+    if comparison := results.comparison:
+        console.print()
+        for note in comparison.notes:
+            _say(console, note)
+        _show(console, findings.times(comparison))
+        for warning in comparison.warnings:
+            _say(console, f"Warning: {warning}", "yellow")
+        for remark in findings.remarks_on_times(comparison):
+            _say(console, remark)
+        if comparison.differences:
+            _show(console, findings.differences(comparison))
+        if not comparison.failure:
+            differs = findings.beyond_spread(comparison)
+            _say(console, findings.answer_verdict(comparison), "bold red" if differs else "bold")
+    if sides := findings.share_sides(results):
+        _show(console, findings.shares_table(sides))
+        _say(console, findings.share_verdict(sides), "bold")
+    if results.openfoam and (advice := findings.numbering_advice(results)):
+        _say(console, advice)
 
 
 def watch(
@@ -92,9 +121,20 @@ def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
+def _say(console: Console, text: str, style: str = "") -> None:
+    console.print(_text(text, style), soft_wrap=True)
+
+
+def _show(console: Console, content: findings.Table) -> None:
+    table = _table(*map(printable, content.head))
+    for row in content.rows:
+        table.add_row(*map(_text, row))
+    console.print("", table, "", sep="\n")
+
+
 def _table(first: str, *others: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(first, overflow="fold")
+    table.add_column(_text(first), overflow="fold")
     for name in others:
         table.add_column(
             Text("\n").join(map(_text, name.split("\n"))), justify="right", overflow="fold"

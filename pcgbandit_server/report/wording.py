@@ -8,7 +8,7 @@ from typing import Any
 from pcgbandit_server.tuning import catalogue
 from pcgbandit_server.tuning.catalogue import ARMS, OWN
 
-from .results import DEFAULT_REGIONS, ArmSummary, Bandit, Results, Saving, StreamSummary
+from .results import ArmSummary, Bandit, Results, Saving, StreamSummary, label
 from .saving import is_own, within
 from .suite import Race, Suite
 
@@ -60,10 +60,9 @@ def pin_lines(arm: ArmSummary, streams: list[StreamSummary]) -> str:
         setting = "arm { " + "".join(f"{key} {_word(arm.config[key])}; " for key in keys) + "}"
     files: dict[str, dict[str, None]] = defaultdict(dict)
     for stream in streams:
-        region = "" if stream.region in DEFAULT_REGIONS else f"{stream.region}/"
         entry = (stream.entry or stream.field).strip('"')
         keyword = entry if re.fullmatch(r"[\w:-]+", entry) else f'"{entry}"'
-        files[f"system/{region}fvSolution"][keyword] = None
+        files["system/" + label(stream.region, "fvSolution")][keyword] = None
     places = [f"// {file}, in {' and '.join(entries)}" for file, entries in files.items()]
     return "\n".join(map(printable, [*places, setting]))
 

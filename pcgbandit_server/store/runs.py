@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO
 
 import msgpack
 import numpy as np
@@ -188,13 +188,6 @@ class RunWriter:
     def close(self) -> None:
         """Mark the run as having ended normally."""
         self.add_event(self._time, end=True)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure is None:
-            self.close()
 
     def _append(self, name: str, data: bytes) -> None:
         with (self.folder / name).open("ab") as file:

@@ -160,7 +160,7 @@ def test_the_histories_and_the_shares_reach_the_page(compared, cavity, tmp_path)
     written = np.loadtxt(ours.case.path / "postProcessing/at/0/p")
     assert np.array_equal(curves["at/p: 0"]["PCGBandit"], written.T)
     assert list(curves["at/p: 0"]) == ["own", "PCGBandit", "second"]
-    rows = findings.share_rows(findings.compared_sides(comparison))
+    rows = findings.share_rows(comparison.shares)
     kinds = {name: kind for name, kind, _ in rows}
     assert (kinds["Solves of p"], kinds["Solves of Ux"]) == ("switched", "not switched")
     assert sum(seconds[0] for *_, seconds in rows) == pytest.approx(comparison.run_seconds["own"])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pcgbandit_server.foam.audit import AuditedSolve
 from pcgbandit_server.foam.running.case import NUMBER
 from pcgbandit_server.report.comparison import OURS, OWN, History
-from pcgbandit_server.report.findings import label
+from pcgbandit_server.report.results import label
 from pcgbandit_server.store.runs import store_folder
 
 RESIDUALS, CONTINUITY, FUNCTIONS = "Residuals", "Continuity errors", "Function objects"
