@@ -20,6 +20,10 @@ public:
     void flushDenormals() {
 #ifdef __SSE__
         _mm_setcsr(_mm_getcsr() | 0x8040);
+#elif defined(__aarch64__)
+        unsigned long control;
+        asm volatile("mrs %0, fpcr" : "=r"(control));
+        asm volatile("msr fpcr, %0" : : "r"(control | 1 << 24));
 #endif
     }
 

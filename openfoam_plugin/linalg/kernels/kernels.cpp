@@ -45,11 +45,11 @@ const Kernels* choose() {
 
 }  // namespace
 
-extern const Kernels avx512Kernels, avx2Kernels;
+extern const Kernels avx512Kernels, avx2Kernels, neonKernels;
 
 std::vector<const Kernels*> availableKernels() {
     std::vector<const Kernels*> available;
-#ifdef PCGBANDIT_X86_KERNELS
+#if defined(__x86_64__)
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
         available.push_back(&avx512Kernels);
@@ -57,6 +57,8 @@ std::vector<const Kernels*> availableKernels() {
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
         available.push_back(&avx2Kernels);
     }
+#elif defined(__aarch64__)
+    available.push_back(&neonKernels);
 #endif
     available.push_back(&Loops<Portable>::table);
     return available;

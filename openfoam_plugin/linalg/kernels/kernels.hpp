@@ -109,7 +109,3 @@ const VectorKernels<T>& vectorKernels() {
 }
 
 }  // namespace pcgbandit
-
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__)
-#define PCGBANDIT_X86_KERNELS
-#endif

@@ -1,12 +1,10 @@
-#include <utility>
-
-#include "kernels.hpp"
-
-#ifdef PCGBANDIT_X86_KERNELS
-#pragma GCC target("avx2,fma")
-#define XXH_VECTOR 2  // AVX2, which the pragma does not announce
+#ifdef __x86_64__
 #include <immintrin.h>
 
+#include "target.hpp"
+
+PCGBANDIT_TARGET("avx2,fma")
+#define XXH_VECTOR 2  // AVX2, which the pragma does not announce
 #include "kernel_templates.hpp"
 
 namespace pcgbandit {
@@ -40,4 +38,5 @@ struct Avx2 {
 extern const Kernels avx2Kernels = Loops<Avx2>::table;
 
 }  // namespace pcgbandit
+PCGBANDIT_END_TARGET
 #endif

@@ -1,12 +1,13 @@
-#include <utility>
-
-#include "kernels.hpp"
-
-#ifdef PCGBANDIT_X86_KERNELS
-#pragma GCC target("avx512f,avx512dq,avx512bw,avx512vl,fma,prefer-vector-width=512")
-#define XXH_VECTOR 2  // AVX2, which the pragma does not announce
+#ifdef __x86_64__
 #include <immintrin.h>
 
+#include "target.hpp"
+
+PCGBANDIT_TARGET("avx512f,avx512dq,avx512bw,avx512vl,fma")
+#ifndef __clang__
+#pragma GCC target("prefer-vector-width=512")
+#endif
+#define XXH_VECTOR 2  // AVX2, which the pragma does not announce
 #include "kernel_templates.hpp"
 
 namespace pcgbandit {
@@ -37,4 +38,5 @@ struct Avx512 {
 extern const Kernels avx512Kernels = Loops<Avx512>::table;
 
 }  // namespace pcgbandit
+PCGBANDIT_END_TARGET
 #endif

@@ -30,6 +30,20 @@ inline void store(T* to, V v) {
     __builtin_memcpy(to, &v, sizeof v);
 }
 
+#if !defined(__clang__) && __GNUC__ < 9
+#define __builtin_convertvector(v, ...) convertLanes<__VA_ARGS__>(v)
+
+template <class To, class From>
+inline To convertLanes(From from) {
+    constexpr int lanes = sizeof from / sizeof from[0];
+    decltype(+from[0]) in[lanes];
+    std::decay_t<decltype(To{}[0])> out[lanes];
+    for (int lane = 0; lane < lanes; ++lane) in[lane] = from[lane];
+    for (int lane = 0; lane < lanes; ++lane) out[lane] = in[lane];
+    return load<To>(out);
+}
+#endif
+
 // Asks for what a stream will need soon. Beyond the caches, the
 // processor's own guess comes too late for a loop with this many streams.
 template <bool backwards = false, class T>
