@@ -93,12 +93,13 @@ def share_rows(sides: Mapping[str, Shares]) -> list[tuple[str, str, list[float]]
             seconds.setdefault(name, [0.0] * len(sides))[place] += each.seconds
             switched |= {name} if each.switched else set()
     names = sorted(seconds, key=lambda name: -seconds[name][0])
+    listed = LISTED_FIELDS + (len(names) == LISTED_FIELDS + 1)  # "1 other field" would save no row.
     rows = [
         (f"Solves of {name}", "switched" if name in switched else "not switched", seconds[name])
-        for name in names[:LISTED_FIELDS]
+        for name in names[:listed]
     ]
     for kind, wanted in (("switched", True), ("not switched", False)):
-        if rest := [seconds[n] for n in names[LISTED_FIELDS:] if (n in switched) == wanted]:
+        if rest := [seconds[n] for n in names[listed:] if (n in switched) == wanted]:
             totals = [sum(column) for column in zip(*rest, strict=True)]
             rows.append((f"Solves of {count(len(rest), 'other field')}", kind, totals))
     loops = [max(each.loop_seconds - each.solve_seconds, 0) for each in sides.values()]
@@ -139,11 +140,9 @@ def _most_gain(solves: float, whole: float) -> str:
 
 
 def share_verdict(sides: Mapping[str, Shares]) -> str:
-    first = next(iter(sides.values()))
+    first, *others = sides.values()
     solves, whole, loop = first.solve_seconds, first.seconds, first.loop_seconds
-    run, further = (
-        ("the run with your own solver", "") if len(sides) > 1 else ("this run", " on it")
-    )
+    run, further = ("the run with your own solver", "") if others else ("this run", " on it")
     verdict = (
         f"Solves are {_share(solves, whole)} of {run}, so no solver can gain more than "
         f"{_most_gain(solves, whole)}{further}."
@@ -152,6 +151,11 @@ def share_verdict(sides: Mapping[str, Shares]) -> str:
         verdict += (
             f" In a long run, where start-up counts for nothing, they would be up to "
             f"{_share(solves, loop)}, which allows {_most_gain(solves, loop)}."
+        )
+    if others and others[0].seconds < whole - solves:
+        verdict += (
+            " PCGBandit's run was also quicker outside its solves, by chance or because it keeps "
+            "freed memory for the next step."
         )
     return verdict
 

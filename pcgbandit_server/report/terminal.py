@@ -21,6 +21,7 @@ from .wording import count, duration, percent, printable
 
 _SHOWN_ARMS = 10
 _SHORT_NAME = 20  # characters; beside a longer one, the headings fit 80 columns only on two lines
+_WHOLE_WORD = 30  # characters; up to that, a field's name is not broken to fit the table
 _WATCH_SHARE = 0.05  # of one core, so that watching does not slow the job
 
 
@@ -127,6 +128,8 @@ def _say(console: Console, text: str, style: str = "") -> None:
 
 def _show(console: Console, content: findings.Table) -> None:
     table = _table(*map(printable, content.head))
+    words = (word for row in content.rows for word in row[0].split())
+    table.columns[0].min_width = min(max(map(len, words), default=0), _WHOLE_WORD)
     for row in content.rows:
         table.add_row(*map(_text, row))
     console.print("", table, "", sep="\n")

@@ -7,9 +7,10 @@ import pytest
 
 from pcgbandit_server import report
 from pcgbandit_server.report import findings
+from pcgbandit_server.report.shares import FieldShare, Shares
 from pcgbandit_server.report.speedup import Speedup, estimate
 from pcgbandit_server.store.runs import store_folder
-from tests.report.stores import bandit, command, solve, write_run
+from tests.report.stores import bandit, command, solve, write_comparison, write_run
 
 
 @pytest.mark.parametrize(
@@ -49,6 +50,21 @@ def test_inspect_ends_with_the_bound_on_any_gain(tmp_path):
     )
     file.write_text(json.dumps(content | {"seconds": -1}))
     assert "shares.json is damaged" in command("inspect", tmp_path, status=1).stderr
+
+
+@pytest.mark.parametrize(("seconds", "explained"), [(61, False), (59, True)])
+def test_a_gain_beyond_the_bound_is_explained(seconds, explained):
+    own = Shares(100, 100, [FieldShare("", "p", True, 40)])
+    verdict = findings.share_verdict({"own": own, "ours": Shares(seconds, seconds, [])})
+    assert "more than 1.67x" in verdict and ("outside its solves" in verdict) == explained
+
+
+def test_the_page_does_not_pass_off_the_gain_in_the_solves_as_that_of_the_run(tmp_path):
+    write_run(tmp_path, ["amg"], [solve(), bandit("p", amg=1)])
+    write_comparison(tmp_path, [7], [1], runSeconds={"own": 206, "PCGBandit": 200})
+    command("inspect", tmp_path, "--html", page := tmp_path / "page.html")
+    assert "of the solves</span><b>7.0x" in page.read_text()
+    assert "of the whole run</span><b>none" in page.read_text()
 
 
 @pytest.mark.parametrize(
