@@ -14,6 +14,7 @@ namespace pcgbandit {
 struct Request : Criteria {
     double setUpCap = unlimited;     // seconds on the meter
     double memoryLimit = unlimited;  // bytes on a rank
+    double leastAllowance = 0;       // bytes that a set-up may take, however few the rows
     // The same number in every time step for, say, the second corrector
     std::uint32_t slot = 0;
     // A history to keep up for another method, if this one has none

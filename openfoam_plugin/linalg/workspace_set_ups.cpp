@@ -90,8 +90,9 @@ void Workspace::build(Attempt& attempt) {
     const System& system = scaled ? equilibration_->system() : residual().system();
     const double before = attempt.meter.seconds();
     const Allowance allowance{
-        std::size_t(
-            std::min(request.memoryLimit, std::max(largest, largestPerRow * topology.mostRows))),
+        std::size_t(std::min(
+            request.memoryLimit,
+            std::max({largest, largestPerRow * topology.mostRows, request.leastAllowance}))),
         setUp.version ? unlimited : request.setUpCap};
     if (setUp.version) attempt.result.flags |= ArmResult::rebuilt;
     makeRoom(request);
