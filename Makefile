@@ -7,6 +7,7 @@ CXX_SOURCES = $(shell find openfoam_plugin pcgbandit_server tests benchmarks -na
 	\( -name '*.[CH]' -o -name '*.[ch]pp' -o -name '*.h' \) -print)
 # Python's Docker images set this, and each command of a test would then compile its modules anew.
 unexport PYTHONDONTWRITEBYTECODE
+CORE_SOURCES = $(wildcard $(addprefix openfoam_plugin/,linalg/*pp linalg/*/*pp python/*pp))
 
 .PHONY: demo install test test-oldest lint format clean
 
@@ -23,7 +24,7 @@ test: $(VENV)/.installed-dev install
 test-oldest: $(VENV)/.installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable '.[neural]'
-	$(BIN)/uv pip install --quiet --python $(OLDEST) pytest pytest-xdist
+	$(BIN)/uv pip install --quiet --python $(OLDEST) pytest pytest-xdist fipy scikit-fem
 	$(OLDEST)/bin/pytest -n auto --maxprocesses 8 -m 'not (openfoam or docker or browser)' \
 		$(addprefix tests/,containers editing released report server/test_access.py setup sparse)
 
@@ -46,7 +47,7 @@ $(BIN)/pip:
 		"PCGBandit needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+$(VENV)/.installed: pyproject.toml $(CORE_SOURCES) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 

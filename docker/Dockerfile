@@ -24,7 +24,8 @@ RUN pip install -r /opt/pcgbandit/requirements.txt
 
 FROM libraries AS parts
 COPY . /source
-RUN pip install --no-deps --no-build-isolation --root /parts/package /source \
+# No command uses the compiled core of BanditSolver.
+RUN PCGBANDIT_CORE=no pip install --no-deps --no-build-isolation --root /parts/package /source \
  && PYTHONPATH=/source python /source/docker/parts.py /parts
 
 FROM libraries AS openfoam

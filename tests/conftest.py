@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from pcgbandit_server.foam.install.installation import ensure_installed
+from pcgbandit_server.sparse.bindings import build_in_place
 from tests.support.yielding import yielding
 
 # Tests with these markers need more than `make test` can set up without root.
@@ -46,3 +47,15 @@ def pytest_report_header(config):
 def foam():
     """The real OpenFOAM, with the plugin built."""
     return yielding(ensure_installed())
+
+
+@pytest.fixture(scope="session")
+def compiled_core():
+    """BanditSolver's core, compiled again if its sources have changed."""
+    build_in_place()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def core_for_its_users(request):
+    if hasattr(request.module, "BanditSolver"):
+        request.getfixturevalue("compiled_core")

@@ -1,112 +1,206 @@
 """BanditSolver's arms, and what the learner is told to expect of each."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from enum import IntEnum
 from functools import partial
-from math import inf, log2, sqrt
+from math import log2, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import reverse_cuthill_mckee
-from scipy.sparse.linalg import aslinearoperator
 
-from pcgbandit_server.sparse.factorisations import complete, incomplete
+from pcgbandit_server.sparse import factorisations
 from pcgbandit_server.sparse.fcg import Preconditioner
-from pcgbandit_server.sparse.multigrid import aggregation, classical, v_cycle
-from pcgbandit_server.sparse.smoothers import jacobi, ssor
+from pcgbandit_server.tuning import arm as tuning
+from pcgbandit_server.tuning.arm import Config, Counts
+from pcgbandit_server.tuning.fast_arms import FAST_ARMS
+from pcgbandit_server.tuning.statistics import Statistics
 
-SAMPLE = 512  # Rows
-PLATEAU = 1000  # Iterations without progress. Only weak preconditioners recover from more
+LARGEST_FACTOR = 3e8  # Entries, of which SuperLU holds two in 24 bytes
+PLUGIN = {arm.name: arm for arm in FAST_ARMS}
+
+
+class Structure(IntEnum):
+    """As in python/csr_system.hpp. A complex matrix counts as indefinite."""
+
+    SYMMETRIC = 0
+    ASYMMETRIC = 1
+    INDEFINITE = 2
 
 
 class Shape(NamedTuple):
-    """What the guesses rest on."""
+    """What the guesses rest on. The statistics' bandwidth is that of a breadth-first order."""
 
-    rows: int
-    nonzeros: int
-    width: float  # Of a cut through the matrix's graph, in rows
-    dominance: float  # A typical row's: 0 for a Laplacian, 1 for a diagonal matrix
-
-    @classmethod
-    def of(cls, matrix: sp.csr_array) -> "Shape":
-        rows = matrix.shape[0]
-        chosen = np.random.default_rng(0).integers(rows, size=SAMPLE)
-        sample = sp.coo_array(matrix[chosen])
-        place = np.empty(rows, int)
-        place[reverse_cuthill_mckee(matrix, symmetric_mode=True)] = np.arange(rows)
-        width = 1.25 * abs(place[chosen[sample.row]] - place[sample.col]).mean()
-        sums = np.bincount(sample.row, abs(sample.data), SAMPLE)
-        dominance = np.median(2 - sums / abs(sample.data[chosen[sample.row] == sample.col]))
-        return cls(rows, matrix.nnz, max(float(width), 1), max(float(dominance), 1e-12))
-
-    def krylov(self) -> float:
-        """Jacobi-CG's iterations for a decade, from the graph's length or the dominance."""
-        return 0.5 + min(0.4 * self.rows / self.width, 1.2 / sqrt(self.dominance))
+    statistics: Statistics
+    structure: Structure
+    vectors: int = 0  # In the near-null space, if it is more than the constants
 
     def factor(self) -> tuple[float, float]:
-        """A complete factorisation's costs, by the counts of nested dissection."""
-        fill = 6 * log2(1 + self.width) + 45 * self.width**2 / self.rows
-        setup = 15 * self.rows + 0.15 * self.width**3
-        return 0.1 * fill * self.rows / self.nonzeros, setup / self.nonzeros
+        """A Cholesky factor's entries and operations, for each entry of the matrix."""
+        rows, entries, _, width, *_ = self.statistics
+        # On a seven-point grid a breadth-first search runs diagonally, through narrower cuts.
+        separator = width * (1.8 if entries < 8 * rows else 1)
+        fill = 2.7 * log2(1 + width) + 8.6 * separator**2 / rows + entries / rows / 2
+        return fill * rows / entries, max(27 * rows * width, 10 * separator**3) / entries
+
+
+# From the matrix, its structure and the preconditioner that is replaced, if there is one
+Builder = Callable[[sp.csr_array, Structure, Any], Preconditioner]
 
 
 class Arm(NamedTuple):
-    """`guess` gives the costs of a solve and of a set-up, as multiples of `amg`'s."""
+    """The core runs the `config`, unless there is a `build`. It takes matrices up to `reach`."""
 
     description: str
-    build: Callable[[sp.csr_array], Preconditioner]
-    guess: Callable[[Shape], tuple[float, float]] = lambda shape: (1, 1)
-    traits: Mapping[str, float] = {}
-    plateau: float = inf
+    config: Config
+    counts: Callable[[Shape], Counts]
+    reach: Structure = Structure.INDEFINITE
+    build: Builder | None = None
+
+    def for_learner(self, name: str, shape: Shape) -> tuning.Arm:
+        return tuning.Arm(name, self.config, self.description, lambda *_: self.counts(shape))
 
 
-def _multigrid(
-    detail: str, coarsen: Callable[[sp.csr_array], Any], degree: int, cost: float
-) -> Arm:
-    traits = {"multigrid": 0.5, coarsen.__name__: 0.3, f"degree {degree}": 0.15}
-    build = partial(v_cycle, coarsen=coarsen, degree=degree)
-    return Arm(f"PyAMG's {detail}", build, lambda shape: (cost, 1), traits, PLATEAU)
+def _plugin_counts(name: str, shape: Shape) -> Counts:
+    counts = PLUGIN[name].counts(PLUGIN[name].config, shape.statistics, 1)
+    if PLUGIN[name].config["method"] != "amg":
+        return counts._replace(obstacle="its sweeps are for scalar equations" * bool(shape.vectors))
+    if shape.vectors:
+        return _aggregation_counts(shape)._replace(obstacle="it is amg-aggregation here")
+    return counts._replace(per_decade=counts.per_decade * (1.5 if shape.structure else 1))
 
 
-def _ssor(omega: float) -> Arm:
-    return Arm(
-        f"SSOR with factor {omega}",
-        lambda matrix: ssor(matrix.copy(), omega),
-        lambda shape: (0.3 + 0.12 * shape.krylov(), 0.02),
-        {"one level": 0.5, "ssor": 0.3, f"factor {omega}": 0.2},
+def _plugin(name: str, detail: str) -> Arm:
+    config = {key: value for key, value in PLUGIN[name].config.items() if key != "history"}
+    return Arm(detail, config, partial(_plugin_counts, name), Structure.ASYMMETRIC)
+
+
+def _aggregation_counts(shape: Shape) -> Counts:
+    per_decade = min(2.5, 0.4 * shape.statistics.reach())
+    return Counts(3, per_decade, 80) if shape.vectors else Counts(7, per_decade, 120)
+
+
+def _factor_counts(solving: float, storing: float, operation: float, shape: Shape) -> Counts:
+    """From nanoseconds for a factor's entry in a solve and in a build, and for an operation."""
+    entries, operations = shape.factor()
+    too_large = entries * shape.statistics.nonzeros > LARGEST_FACTOR
+    setup = 40 + storing * entries + operation * operations
+    return Counts(
+        2 + solving * entries, 1.2, setup, True, "its factor would be too large" * too_large
     )
 
 
-SAFE = "jacobi"
+def _incomplete_counts(shape: Shape) -> Counts:
+    per_decade = (1 + 0.05 * shape.statistics.reach()) * (1 + shape.structure // 2 * 10)
+    return Counts(15, per_decade, 300 + sqrt(300 * shape.factor()[1]))
+
+
+def _one_level_counts(iteration: float, per_cell: float, shape: Shape) -> Counts:
+    return Counts(iteration, 0.5 + per_cell * shape.statistics.reach(), 2)
+
+
+def _unknown_counts(shape: Shape) -> Counts:
+    return Counts(6, 1.5, 150)
+
+
+def _config(method: str, **settings: float) -> Config:
+    return {"method": method, "reuse": 1, **settings}
+
+
+def _lu(matrix: sp.csr_array, structure: Structure, former: Any) -> Preconditioner:
+    return factorisations.complete(matrix, structure == Structure.SYMMETRIC)
+
+
+def _ilu(matrix: sp.csr_array, structure: Structure, former: Any) -> Preconditioner:
+    return factorisations.incomplete(matrix, structure == Structure.SYMMETRIC)
+
+
+def _cholmod(matrix: sp.csr_array, structure: Structure, former: Any) -> Preconditioner:
+    return factorisations.Cholmod(matrix, former)
+
+
+def _jacobi(matrix: sp.csr_array, structure: Structure, former: Any) -> Preconditioner:
+    return partial(np.multiply, 1 / matrix.diagonal())
+
+
+def _ssor(omega: float, matrix: sp.csr_array, structure: Structure, former: Any) -> Preconditioner:
+    from pcgbandit_server.sparse import checks, smoothers  # PyAMG is slow to import.
+
+    return smoothers.ssor(checks.as_matrix(matrix).copy(), omega)
+
+
+def _ssor_arm(omega: float) -> Arm:
+    counts, config = partial(_one_level_counts, 5, 0.17), _config("ssor", omega=omega)
+    build = partial(_ssor, omega)
+    return Arm(f"SSOR with factor {omega}", config, counts, Structure.ASYMMETRIC, build)
+
+
 ARMS = {
-    "amg": _multigrid("classical multigrid", classical, 2, 1),
-    "amg-light": _multigrid("classical multigrid with less smoothing", classical, 1, 1.05),
-    "amg-aggregation": _multigrid("smoothed-aggregation multigrid", aggregation, 2, 1.15),
-    "lu": Arm("SuperLU's complete factorisation", complete, Shape.factor, {"lu": 0.6}, PLATEAU),
+    "amg": _plugin("amg", "single-precision algebraic multigrid"),
+    "amg-light": _plugin("amg-light-history", "that multigrid with less smoothing"),
+    "amg-heavy": _plugin("amg-heavy", "that multigrid with more smoothing"),
+    "amg-plain": _plugin("amg-plain", "that multigrid with a quick set-up"),
+    "amg-aggregation": Arm(
+        "smoothed aggregation on the near-null space, with block Gauss-Seidel",
+        _config("aggregation"),
+        _aggregation_counts,
+        Structure.ASYMMETRIC,
+    ),
+    "bicgstab": _plugin("bicgstab", "BiCGStab over vectorised symmetric Gauss-Seidel"),
+    "cholesky": Arm(
+        "Eigen's sparse Cholesky",
+        _config("cholesky"),
+        partial(_factor_counts, 1.0, 10, 0.2),
+        Structure.SYMMETRIC,
+    ),
+    "cholmod": Arm(
+        "CHOLMOD's supernodal Cholesky",
+        _config("cholmod"),
+        partial(_factor_counts, 1.2, 12, 0.015),
+        Structure.SYMMETRIC,
+        _cholmod,
+    ),
+    "lu": Arm(
+        "SuperLU's complete factorisation",
+        _config("lu"),
+        partial(_factor_counts, 2.0, 40, 0.15),
+        build=_lu,
+    ),
     "ilu": Arm(
         "SuperLU's incomplete factorisation, drop tolerance 1e-3",
-        partial(incomplete, droptol=1e-3),
-        lambda shape: (1 + 0.04 * shape.krylov(), max(4, sqrt(shape.factor()[1]))),
-        {"ilu": 0.6},
-        PLATEAU,
+        _config("ilu"),
+        _incomplete_counts,
+        build=_ilu,
     ),
-    "ssor": _ssor(1.0),
-    "ssor-1.7": _ssor(1.7),
-    SAFE: Arm(
+    "ssor": _ssor_arm(1.0),
+    "ssor-1.7": _ssor_arm(1.7),
+    "jacobi": Arm(
         "the diagonal",
-        jacobi,
-        lambda shape: (0.1 + 0.13 * shape.krylov(), 0.02),
-        {"one level": 0.5, "jacobi": 0.3},
+        _config("jacobi"),
+        partial(_one_level_counts, 1.8, 0.5),
+        Structure.ASYMMETRIC,
+        _jacobi,
     ),
 }
+if not factorisations.HAS_CHOLMOD:
+    del ARMS["cholmod"]
+
+GIVEN = "M"  # The arm of a call's `M`
 
 
-def from_factory(factory: Callable[[Any], Any]) -> Arm:
-    """An arm from a function of the matrix that returns an approximate inverse."""
+def as_function(operator: Any) -> Preconditioner:
+    from scipy.sparse.linalg import aslinearoperator
 
-    def build(matrix: sp.csr_array) -> Preconditioner:
-        operator = aslinearoperator(factory(matrix.copy()))
-        # Copies, because an operator may work in place or hand back its own buffer.
-        return lambda residual: np.array(operator.matvec(residual.copy()), float)
+    return aslinearoperator(operator).matvec
 
-    return Arm("a preconditioner of your own", build)
+
+def _from_factory(factory: Callable[[Any], Any], matrix: sp.csr_array, *_: Any) -> Preconditioner:
+    return as_function(factory(matrix.copy()))
+
+
+def own_arm(name: str, factory: Callable[[Any], Any] | None = None) -> Arm:
+    """From a function of the matrix that returns an approximate inverse, or else for `M`."""
+    build = partial(_from_factory, factory) if factory else None
+    return Arm(
+        "a preconditioner of your own", _config(f"your {name}"), _unknown_counts, build=build
+    )

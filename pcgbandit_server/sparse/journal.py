@@ -9,9 +9,8 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.report.results import SCIPY_APPLICATION
 from pcgbandit_server.service import memory
 from pcgbandit_server.sparse.arms import Arm
-from pcgbandit_server.sparse.setups import Attempt
 from pcgbandit_server.sparse.stream import Stream
-from pcgbandit_server.store.records import FIRST_SETUP, REBUILT_SETUP, RECORD, Record, Status
+from pcgbandit_server.store.records import RECORD, Record
 from pcgbandit_server.store.runs import SUMS, RunWriter, store_folder
 from pcgbandit_server.store.sampling import Sampler, summed
 from pcgbandit_server.store.state import read_learner, state_file, write_learner
@@ -19,7 +18,6 @@ from pcgbandit_server.tuning.learner import Block
 
 BATCH = 16
 SNAPSHOT_GROWTH = 1.05
-STATUSES = {status.name.lower(): status.value for status in Status}
 
 
 class Journal:
@@ -48,27 +46,18 @@ class Journal:
         self._waiting.clear()
 
     def _record(
-        self,
-        stream: Stream,
-        block: Block,
-        played: Attempt,
-        target: float,
-        final: float,
-        seconds: float,
-        overhead: float,
+        self, stream: Stream, block: Block, result: Any, seconds: float, overhead: float
     ) -> None:
         self.step = step = self.step + 1
-        norms, status = played.outcome.norms, STATUSES[played.outcome.status]
-        if played.error:
-            status = Status.MEMORY if isinstance(played.error, MemoryError) else Status.REFUSED
-        flags = FIRST_SETUP if played.first else REBUILT_SETUP if played.setup else 0
-        unit = norms[0] or 1  # Single precision holds relative residuals, whatever the units
+        initial, target, final, _, attempts = result
+        _, status, flags, iterations, reached, setup, solve = attempts[0]
+        unit = initial or 1  # Single precision holds relative residuals, whatever the units
         record = Record._make(
             (
                 *(step, step % 2**31, stream.number, self.numbers[block.arm]),
-                *(block.ticket, block.probability),
-                *[min(1e38, value / unit) for value in (norms[0], target, norms[-1], final)],
-                *(len(norms) - 1, played.setup, played.solve, seconds, overhead, status, flags, 0),
+                *(block.ticket, block.probability, initial / unit, min(1e38, target / unit)),
+                *(min(1e38, reached / unit), min(1e38, final / unit), iterations),
+                *(setup, solve, seconds, overhead, status, flags, 0),
             )
         )
         if self._sampler.keeps(record):

@@ -1,21 +1,66 @@
-"""One sequence of similar systems: its learner, its set-ups, and how a solve gets finished."""
+"""One sequence of similar systems: its learner, and the core that holds its set-ups."""
 
-import math
-import warnings
-from typing import Any
+from importlib import import_module
+from math import inf
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from pcgbandit_server.errors import UserError
 from pcgbandit_server.sparse import checks
-from pcgbandit_server.sparse.arms import SAFE, Arm, Shape
-from pcgbandit_server.sparse.fcg import norm
-from pcgbandit_server.sparse.setups import Attempt, Setup, Task
+from pcgbandit_server.sparse.arms import GIVEN, Arm, Shape, Structure
+from pcgbandit_server.sparse.libraries import Libraries
+from pcgbandit_server.sparse.null_spaces import near_null_space
+from pcgbandit_server.store.records import FIRST_SETUP, HISTORY_FILLING, SAME_MATRIX, Status
 from pcgbandit_server.tuning.default_learner import DefaultLearner
 from pcgbandit_server.tuning.learner import Block, Candidate, Outcome, projected_cost, work_asked
+from pcgbandit_server.tuning.priors import candidates
 from pcgbandit_server.tuning.settings import Settings
+from pcgbandit_server.tuning.statistics import Statistics
 
-SETTINGS = Settings(report_fee=0.0, trial_fee=1e-4)
+SETTINGS = Settings(report_fee=0.0)
+# The first arm is the one that should be quickest for so many solves of so many decades.
+FIRST_SOLVES, FIRST_DECADES = 10, 6
+# A plan costs as much as hundreds of calls. So they are this share of the calls so far apart, up
+# to a limit, unless a solve takes `ALARM` times as long as was usual.
+CALM_SHARE, LONGEST_CALM, ALARM = 0.25, 500, 3
+DETAILED = 3  # The last solves before a plan, which the learner is told of one by one
+
+
+class Attempt(NamedTuple):
+    """What one arm did for one solve, as the core returns it."""
+
+    arm: int
+    status: int
+    flags: int
+    iterations: int
+    reached: float
+    setup: float
+    solve: float
+
+
+class Result(NamedTuple):
+    """A solve. `seconds` are the core's, by the clock, and `attempts` are plain tuples."""
+
+    initial: float
+    target: float
+    residual: float
+    seconds: float
+    attempts: list[Any]
+
+
+def _new_core() -> Any:
+    try:
+        return import_module("pcgbandit_server.sparse._core").Sequence()
+    except ModuleNotFoundError:
+        note = Path(__file__).with_name("_core.missing")
+        cause = note.read_text(encoding="utf-8") if note.exists() else "It was never built."
+        raise UserError(
+            f"BanditSolver's compiled core is not installed. {cause}\n"
+            "Install pcgbandit again, with pip's --force-reinstall and --no-cache-dir."
+        ) from None
 
 
 class Stream:
@@ -25,126 +70,208 @@ class Stream:
         self, name: str, number: int, arms: dict[str, Arm], seed: int | None, saved: Any = None
     ) -> None:
         self.name, self.number, self.arms, self.seed, self.saved = name, number, arms, seed, saved
+        self.names = list(arms)
         self.size = 0 if saved is None else int(saved["rows"])  # Of the first matrix
+        self.structure = None if saved is None else Structure(saved.get("structure", 0))
         self.learner = DefaultLearner(map(Candidate, arms))
         self.shape: Shape | None = None
-        self.rows = 0  # Of the last matrix
-        self.setups: dict[str, Setup] = {}
-        self._block = Block(0, "")
-        self._calm = 0  # Coming solves for which the learner need not be asked
-        self._untold: list[tuple[Block, Attempt, float, float]] = []
+        self.rows = self.entries = 0  # Of the last matrix
+        self.block = Block(0, "")
+        self._rescuers: list[str] = []
+        self._order: list[int] = []
+        self._calm, self._alarm = 0, inf  # Coming solves that need no plan, and their seconds
+        self._untold: list[Any] = []  # The results under `block`
+        self.cool()
         if saved is not None:
             self.learner.restore(saved["learner"])
+
+    def cool(self) -> None:
+        """Free the set-ups."""
+        self.libraries, self._core = Libraries(self.arms), None
+        self._layout: tuple[Any, ...] = ()
+        self._vectors: object = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        cold = {"libraries": Libraries(self.arms), "_core": None, "_layout": (), "_vectors": None}
+        return self.__dict__ | cold
 
     def export(self) -> dict[str, Any]:
         if self.shape is None:
             return self.saved
         self._tell()
-        return {"rows": self.size, "learner": self.learner.export()}
+        learned = self.learner.export()
+        return {"rows": self.size, "structure": int(self.shape.structure), "learner": learned}
 
-    def suits(self, rows: int) -> bool:
-        return not self.size or 0.5 < rows / self.size < 2
+    def suits(self, rows: int, structure: Structure | None) -> bool:
+        alike = structure is None or self.structure in (None, structure)
+        return alike and (not self.size or 0.5 < rows / self.size < 2)
 
-    def meet(self, matrix: sp.csr_array) -> None:
-        """Take a matrix of a new size. The first one decides the guesses."""
-        matrix = checks.as_matrix(matrix)
-        checks.check_matrix(matrix)
-        self.rows = matrix.shape[0]
-        self.setups.clear()
-        if self.shape:
-            return
-        self.size, self.shape = self.size or self.rows, Shape.of(matrix)
-        guesses = {name: arm.guess(self.shape) for name, arm in self.arms.items()}
-        first = min(guesses, key=lambda name: guesses[name][0] + 0.2 * guesses[name][1])
-        candidates = [
-            Candidate(name, cost, self.arms[name].traits, name, setup / guesses[first][1])
-            for name, (cost, setup) in guesses.items()
-        ]
-        self.learner = DefaultLearner(candidates, self.seed, first, settings=SETTINGS)
+    def take(self, matrix: sp.csr_array, vectors: Any, block_size: Any) -> Structure:
+        """Hand the matrix to the core. Another structure than this stream's is for another."""
+        is_complex = matrix.dtype.kind == "c"
+        layout = matrix.shape[0], is_complex, vectors is None, block_size
+        if layout != self._layout or vectors is not self._vectors:
+            self._lay_out(matrix, layout, vectors)
+        core: Any = self._core
+        self.libraries.matrix = matrix
+        self._held = held = checks.real_form(matrix) if is_complex else matrix
+        try:
+            found = core.take(held.indptr, held.indices, held.data)
+        except TypeError:  # The arrays are not contiguous.
+            found = None
+        except ValueError:
+            raise checks.InvalidSystem(checks.BAD_MATRIX) from None
+        except IndexError:
+            raise checks.InvalidSystem(checks.BAD_INDICES) from None
+        if found is None:
+            return self.take(checks.tidied(matrix), vectors, block_size)
+        structure, renewed = Structure.INDEFINITE if is_complex else found[0], found[1]
+        if renewed:
+            self.libraries.built = [None] * len(self.arms)
+        if self.shape is None and self.structure in (None, structure):
+            self._meet(len(matrix.indptr) - 1, Structure(structure))
+        self.rows, self.entries = layout[0], len(matrix.data)
+        self.libraries.structure = structure
+        return structure
+
+    def _lay_out(self, matrix: sp.csr_array, layout: tuple[Any, ...], vectors: Any) -> None:
+        _, is_complex, _, block_size = layout
+        size, space = (1, None) if is_complex else near_null_space(matrix, vectors, block_size)
+        core: Any = self._core
+        if layout != self._layout:
+            self.cool()
+            core = _new_core()
+            for name, arm in self.arms.items():
+                if arm.build or name == GIVEN:
+                    direct = name in ("lu", "cholmod")
+                    unweighted = is_complex or name == GIVEN
+                    core.add_library(name in ("lu", "ilu"), unweighted, direct)
+                elif name == "amg-aggregation" or (name.startswith("amg") and space is not None):
+                    core.add_block_multigrid()
+                else:
+                    core.add_method(arm.config)
+        if space is not None:
+            core.set_near_null_space(size, space)
+        self._core, self._layout, self._vectors, self.libraries.vectors = (
+            core,
+            layout,
+            vectors,
+            space,
+        )
+
+    def _meet(self, rows: int, structure: Structure) -> None:
+        """The first matrix decides the guesses."""
+        core: Any = self._core
+        space = self.libraries.vectors
+        shape = Shape(
+            Statistics(*core.statistics()), structure, 0 if space is None else len(space.T)
+        )
+        arms = [arm.for_learner(n, shape) for n, arm in self.arms.items() if structure <= arm.reach]
+        if not arms:
+            raise checks.InvalidSystem(
+                f"A is {'asymmetric' if structure == Structure.ASYMMETRIC else 'not definite'}, "
+                f"or complex, which none of the arms {', '.join(self.arms)} takes. Add 'lu'."
+            )
+        counts = {arm.name: self.arms[arm.name].counts(shape) for arm in arms}
+        guesses = {
+            name: (bool(c.obstacle), c.setup / FIRST_SOLVES + c.iteration * its)
+            for name, c in counts.items()
+            for its in [1 + c.per_decade * FIRST_DECADES * (0.3 if c.direct else 1)]
+        }
+        ranked = sorted(guesses, key=guesses.__getitem__)
+        multigrid = "amg-aggregation" if shape.vectors else "amg"
+        last = "lu" if "lu" in counts and not counts["lu"].obstacle else "jacobi"
+        self._rescuers = [name for name in (multigrid, last) if name in counts] or ranked
+        first = GIVEN if GIVEN in counts else ranked[0]
+        offered = candidates(arms, shape.statistics, 1, "", SETTINGS)
+        self.learner = DefaultLearner(offered, self.seed, first, settings=SETTINGS)
         if self.saved is not None:
             self.learner.restore(self.saved["learner"])
+        self.size, self.shape, self.structure = self.size or rows, shape, structure
 
     def solve(
-        self, task: Task, x: np.ndarray, residual: np.ndarray, initial: float, first: Any
-    ) -> tuple[Block, list[Attempt]]:
-        """Play the learner's choice, and then others until one converges. `x` ends as the best.
-
-        `first` is the first guess, or None for zero.
-        """
-        if self._calm:
-            self._calm -= 1
-        else:
+        self, rhs: np.ndarray, x: np.ndarray, rtol: float, atol: float, limit: int, column: int
+    ) -> Result:
+        """Improve `x` with the learner's choice, and then with others until one converges."""
+        if self._calm <= 0:
             self._choose()
-        block, target = self._block, task[2]
-        cap = math.inf if block.cap is None else block.cap * work_asked(initial, target)
-        attempts = [self._setup(block.arm).solve(task, x, residual, initial, cap)]
-        if attempts[0].outcome.status == "converged":
-            self._untold.append((block, attempts[0], target, 0.0))
-            return block, attempts
-
-        self._calm = 0
-        self._tell()
-        attempts += self._rescue(block.arm, attempts[0], task, x, first)
-        if attempts[-1].outcome.status == "converged":
-            rescue = sum(attempt.setup + attempt.solve for attempt in attempts[1:])
-            self._untold.append((block, attempts[0], target, rescue))
-        return block, attempts
+        self._calm -= 1
+        block, libraries, core = self.block, self.libraries, self._core
+        assert core
+        libraries.task, libraries.cause = (rhs, rtol, atol), None
+        result = core.solve(
+            *(rhs.view(float), x.view(float), rtol, atol, limit, self._order, bool(block.ticket)),
+            *(
+                block.cap or inf,
+                block.setup_cap or inf,
+                column,
+                bool(libraries.callback),
+                libraries,
+            ),
+        )
+        if type(result) is str:
+            raise checks.InvalidSystem(checks.BAD_RHS if result == "b" else checks.BAD_GUESS)
+        attempts = result[4]
+        if attempts[0][1] <= Status.EMPTY:
+            self._untold.append(result)
+            if attempts[0][6] > self._alarm:
+                self._calm = 0
+        elif not libraries.cause:
+            self._tell_failure(Result(*result), limit)
+        return result
 
     def _choose(self) -> None:
-        learner, former = self.learner, self._block
-        self._tell()
-        self._block = learner.choose()
-        if not self._block.ticket:
-            self._calm = learner.patience() - 1
-        elif self._block.ticket != former.ticket:
-            # A trial starts afresh, so at most two set-ups are held: the leader's and its own.
-            self.setups = {k: v for k, v in self.setups.items() if k == learner.leader}
+        learner, usual = self.learner, self._tell()
+        self.block = block = learner.choose()
+        patience = 1 if block.ticket else learner.patience()
+        if patience > 1:
+            patience = max(patience, min(int(CALM_SHARE * learner.steps), LONGEST_CALM))
+        self._calm, self._alarm = patience, ALARM * usual or inf
+        names = [block.arm] * bool(block.ticket) + [learner.leader]
+        names += [name for name in self._rescuers if name not in names]
+        self._order = [self.names.index(name) for name in names]
 
-    def _tell(self) -> None:
-        """In batches: a large solve empties the caches, and then the first outcome costs most."""
-        for block, attempt, target, rescue in self._untold:
-            norms, failed = attempt.outcome.norms, attempt.outcome.status != "converged"
-            cost = attempt.solve
-            if failed:
-                cost = projected_cost(cost, norms[0], norms[-1], target)
-            outcome = Outcome(
-                block.arm,
-                block.ticket,
-                work_asked(norms[0], target),
-                cost,
-                attempt.setup,
-                attempt.setup + attempt.solve + rescue,
-                failed=failed,
-                unusable=attempt.error is not None,
-                build=attempt.setup * attempt.first,
+    def _tell(self) -> float:
+        """Pass on the solves that converged. Returns the seconds of a long one."""
+        untold, self._untold = self._untold, []
+        if calm := [result[4][0] for result in untold[:-DETAILED]]:
+            *_, setups, solves = map(sum, zip(*calm, strict=True))
+            summary = Outcome(
+                self.block.arm, 0, 0, solves, setups, solves + setups, steps=len(calm)
             )
-            self.learner.observe(outcome)
-        self._untold.clear()
+            self.learner.observe(summary)
+        for result in untold[-DETAILED:]:
+            self._observe(Result(*result), Attempt(*result[4][0]), self.block.ticket, False)
+        return max((result[4][0][6] for result in untold[-DETAILED:]), default=0)
 
-    def _setup(self, name: str) -> Setup:
-        if name not in self.setups:
-            self.setups[name] = Setup(self.arms[name])
-        return self.setups[name]
+    def _tell_failure(self, result: Result, limit: int) -> None:
+        """To reach the caller's `maxiter` is no failure. An arm that took over counts as tried."""
+        self._tell()
+        self._calm = 0
+        first, last = Attempt(*result.attempts[0]), Attempt(*result.attempts[-1])
+        failed = len(result.attempts) > 1 or first.iterations < limit
+        self._observe(result, first, self.block.ticket, failed)
+        if last.status == Status.CONVERGED and self.names[last.arm] != self.learner.leader:
+            self._observe(result._replace(attempts=[last]), last, self.learner.tickets + 1, False)
 
-    def _rescue(
-        self, played: str, attempt: Attempt, task: Task, x: np.ndarray, first: Any
-    ) -> list[Attempt]:
-        matrix, rhs, *_ = task
-        if attempt.error:
-            warnings.warn(f"Arm {played!r} failed: {attempt.error!r}", RuntimeWarning, stacklevel=4)
-        start = np.zeros(len(x)) if first is None else checks.as_vector("x0", first, len(x))
-        best, attempts = (norm(rhs - matrix @ start), start), []
-        helpers = [self.learner.leader, SAFE if SAFE in self.arms else next(iter(self.arms))]
-        spent = None if attempt.outcome.status == "capped" else played
-        for name in [*dict.fromkeys(name for name in helpers if name != spent), None]:
-            reached = norm(rhs - matrix @ x)
-            if reached < best[0]:
-                best = (reached, x.copy())
-            x[:] = best[1]
-            if name is None:
-                break
-            residual = rhs - matrix @ x
-            attempts.append(self._setup(name).solve(task, x, residual, best[0], math.inf))
-            if attempts[-1].outcome.status == "converged":
-                break
-        return attempts
+    def _observe(self, result: Result, attempt: Attempt, ticket: int, failed: bool) -> None:
+        initial, target = (
+            result.initial,
+            result.target if failed else max(result.target, attempt.reached),
+        )
+        cost = attempt.solve
+        outcome = Outcome(
+            self.names[attempt.arm],
+            ticket,
+            work_asked(initial, target) * (attempt.status != Status.EMPTY),
+            projected_cost(cost, initial, attempt.reached, target) if failed else cost,
+            attempt.setup,
+            sum(each[5] + each[6] for each in result.attempts),
+            failed=failed,
+            unusable=attempt.status >= Status.MEMORY,
+            warming=bool(attempt.flags & HISTORY_FILLING),
+            build=attempt.setup * bool(attempt.flags & FIRST_SETUP),
+            matrices=int(not attempt.flags & SAME_MATRIX),
+            iterations=attempt.iterations,
+        )
+        self.learner.observe(outcome)

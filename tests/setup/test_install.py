@@ -166,4 +166,9 @@ def test_a_wheel_runs_a_case_outside_the_checkout(foam, tmp_path, pytestconfig):
     command = [site / "bin/pcgbandit", "run", "onlyInTheWheel", "--steps", "3"]
     environment = os.environ | {"PYTHONPATH": str(site)}
     subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    solve = (
+        "import numpy, sys; from pcgbandit_server import cg; assert not cg(numpy.eye(1), [1])[1];"
+        f"assert sys.modules['pcgbandit_server.sparse._core'].__file__.startswith({str(site)!r})"
+    )
+    subprocess.run([sys.executable, "-c", solve], cwd=tmp_path, env=environment, check=True)
     assert (tmp_path / "runs/onlyInTheWheel/postProcessing/PCGBandit/run-0001").is_dir()

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from pcgbandit_server import BanditSolver, RelaxedSolver
 from pcgbandit_server.cli.main import app
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.sparse.arms import ARMS, Shape
+from pcgbandit_server.sparse.arms import ARMS
 from pcgbandit_server.sparse.grids import diffusion_matrix, laplacian
 from pcgbandit_server.store.runs import read_runs, store_folder
 
@@ -87,12 +87,12 @@ def with_entry(row, column, value):
 
 BAD = {
     "square": {"A": A[:, :-1]},
-    "not symmetric": {"A": with_entry(0, 1, 0.5)},
-    "not definite": {"A": with_entry(5, 5, -1)},
     "A holds a NaN": {"A": with_entry(3, 4, np.nan)},
-    "real matrix": {"A": A * 1j},
     "needs? its entries": {"A": aslinearoperator(A)},
     "b has shape": {"b": B[1:]},
+    "b has shape .2, 400": {"b": np.ones((2, 400))},
+    "b has rows of unequal": {"b": [[1], [1, 2]]},
+    "b holds object": {"b": None},
     "b holds a NaN": {"b": B * np.nan},
     "rescale": {"b": B * 1e-200},
     "x0 has shape": {"x0": np.ones((400, 2))},
@@ -111,6 +111,46 @@ def test_bad_input_is_named_and_the_solver_goes_on(message, any_solver):
     assert_solves(any_solver, A, B)
 
 
+@pytest.mark.parametrize(
+    ("message", "matrix"),
+    [
+        ("not symmetric", with_entry(0, 1, 0.5)),
+        ("not definite", with_entry(5, 5, -1)),
+        ("real matrix", A * 1j),
+    ],
+)
+def test_relaxation_refuses_what_only_the_bandit_solver_takes(message, matrix):
+    with pytest.raises(UserError, match=message):
+        RelaxedSolver().solve(matrix, B)
+    assert_solves(BanditSolver(), matrix, B)
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, sp.coo_matrix, np.matrix])
+@pytest.mark.parametrize("shape", [(400, 1), (1, 400)])
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_sparse_or_upright_b_is_converted(form, shape, any_solver):
+    x, info = any_solver.solve(A, form(B.reshape(shape)), rtol=1e-8)
+    assert info == 0 and np.allclose(A @ x, B)
+
+
+@pytest.mark.parametrize(("array", "value"), [("indices", 400), ("indices", -1), ("indptr", 10**6)])
+def test_indices_beyond_the_matrix_are_refused(array, value):
+    solver, broken = BanditSolver(), A.copy()
+    assert_solves(solver, broken, B)
+    getattr(broken, array)[7] = value
+    with pytest.raises(UserError, match="indices beyond"):
+        solver.solve(broken, B)
+    assert_solves(solver, A, B)
+
+
+def test_a_matrix_that_is_changed_in_place_is_seen_to_be_new():
+    solver, matrix = BanditSolver(), A.copy()
+    for _ in range(3):
+        matrix.data *= -2
+        assert_solves(solver, matrix, B)
+
+
+@pytest.mark.filterwarnings("ignore:A is singular")
 def test_a_matrix_that_goes_bad_later_never_gets_a_false_success(any_solver):
     neumann = A - sp.diags_array(A.sum(axis=1))
     for matrix in (laplacian(20) - 1.7 * sp.eye_array(400), neumann, A + sp.triu(A, 1)):
@@ -218,10 +258,13 @@ def test_a_foreign_or_damaged_state_is_refused_and_kept(tmp_path):
 
 
 def test_a_factorisation_is_foreseen_to_be_dear_in_three_dimensions():
-    flat, solid = (
-        Shape.of(pyamg.gallery.poisson(g, format="csr")) for g in [(160,) * 2, (30,) * 3]
-    )
-    assert solid.factor()[1] > 10 * flat.factor()[1]
+    def operations(grid):
+        matrix, solver = pyamg.gallery.poisson(grid, format="csr"), BanditSolver()
+        order = np.random.default_rng(0).permutation(matrix.shape[0])
+        solver.solve(matrix[order][:, order], np.zeros(len(order)))
+        return solver._streams["default"].shape.factor()[1]
+
+    assert operations((30, 30, 30)) > 10 * operations((160, 160))
 
 
 def test_wrong_arms_list_the_right_ones():

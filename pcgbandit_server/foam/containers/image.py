@@ -45,7 +45,9 @@ def context() -> dict[str, bytes]:
         file.relative_to(top.parent).as_posix(): file.read_bytes()
         for top in tops
         for file in (top, *sorted(top.rglob("*")))
-        if file.is_file() and not {"bundled", "__pycache__"} & {*file.relative_to(top).parts}
+        if file.is_file()
+        and not file.name.startswith("_core.")
+        and not {"bundled", "__pycache__"} & {*file.relative_to(top).parts}
     }
 
 
