@@ -26,21 +26,26 @@ from .sequences import RACES
 GOALS = {"drift": 2, "PyAMG": 8, "match": 1 / 1.15}  # Their time over ours
 CALL_SECONDS = 30e-6
 CUT_OFF = {"PyAMG": 10}  # Times ours
-OTHERS_CUT_OFF = 4
+OTHERS_CUT_OFF = 3
+FAIR_TRIAL = 3  # Solves
 
 
 def play(make, sequence, limit, pipe):
-    solve, x, seconds, played = make(), None, 0, Counter()
+    solve, x, times, played = make(), None, [], Counter()
     for matrix, rhs in sequence.systems:
+        seconds, left = sum(times), len(sequence.systems) - len(times)
+        # It is also cut off if it would be late with all the rest as quick as its quickest so far.
+        if len(times) >= FAIR_TRIAL and seconds + left * min(times) > limit:
+            return
         signal.setitimer(signal.ITIMER_REAL, max(limit - seconds, 1e-6))  # It ends this process.
         began = perf_counter()
         x = solve(matrix, rhs, x if sequence.warm else None)
-        seconds += perf_counter() - began
+        times.append(perf_counter() - began)
         signal.setitimer(signal.ITIMER_REAL, 0)
         assert np.linalg.norm(rhs - matrix @ x) <= sequence.rtol * np.linalg.norm(rhs)
         if hasattr(solve, "solver"):
             played[solve.solver.last.arm] += 1
-    pipe.send((seconds, dict(played)))
+    pipe.send((sum(times), dict(played)))
 
 
 def timed(make, sequence, limit):

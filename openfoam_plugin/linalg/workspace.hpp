@@ -60,6 +60,13 @@ public:
     // request's own preconditioner does.
     ArmResult solve(const Method& method, const Request& request, Meter& meter);
 
+    // The method's set-up, if it was the last in use and was built from the last solve's matrix
+    Preconditioner* freshSetUp(const Method& method) const {
+        const SetUp* setUp = setUps_.latest();
+        const bool fresh = setUp && !stale(setUp) && setUp->method.sharesSetUpWith(method);
+        return fresh ? setUp->preconditioner.get() : nullptr;
+    }
+
     const std::shared_ptr<MeshContext>& mesh() { return mesh_; }
     Residual& residual() { return mesh_->residual; }
     double bytes() const;

@@ -28,19 +28,22 @@ struct NoInterfaces : PatchedSystem {
 
 }  // namespace
 
-bool CsrSystem::take(const CsrView& a, bool scalar) {
+void CsrSystem::take(const CsrView& a, bool scalar) {
     view_ = a;
     const std::uint64_t pattern = a.patternFingerprint();
     const std::uint64_t values =
         kernels().fingerprint(a.entries * sizeof(double), a.value, pattern);
-    if (values == valueFingerprint_) return false;
+    if (values == valueFingerprint_) return;
     valueFingerprint_.reset();
-    bool renewed = false;
+    ++version_;
     if (pattern != patternFingerprint_) {
         patternFingerprint_.reset();
         a.check();
-        renewed = !pattern_ || !pattern_->locate(a);
-        if (renewed) pattern_.emplace(a, scalar), unitDiagonal_.reset();
+        if (!pattern_ || !pattern_->locate(a)) {
+            ++patterns_;
+            unitDiagonal_.reset();
+            pattern_.emplace(a, scalar);
+        }
         patternFingerprint_ = pattern;
     }
     gather();
@@ -49,14 +52,12 @@ bool CsrSystem::take(const CsrView& a, bool scalar) {
     scales_.clear();
     if (scalar && structure_ == Structure::symmetric && columnsAreScaled(system_)) equilibrate();
     valueFingerprint_ = values;
-    return renewed;
 }
 
 void CsrSystem::gather() {
     const CsrPattern& p = *pattern_;
     for (Array<double>* v : {&diagonal_, &source_, &solution_}) v->resize(p.rows());
     for (Array<double>* v : {&upper_, &lower_}) v->resize(p.faces());
-    coupled_.assign(p.rows(), 0);
     system_ = {p.rows(),      p.faces(),     p.owner.data(), p.neighbour.data(), diagonal_.data(),
                upper_.data(), lower_.data(), &noInterfaces,  source_.data(),     solution_.data()};
 
@@ -70,28 +71,40 @@ void CsrSystem::gather() {
     copy(p.diagonalAt, diagonal_.data());
     copy(p.upperAt, upper_.data());
     copy(p.lowerAt, lower_.data());
+}
 
+void CsrSystem::findHeldRows() {
     const System s = system_;
-    std::uint8_t* coupled = coupled_.data();
+    const Index* origin = pattern_->origin.data();
+    coupled_.assign(s.rows, 1);
+    held_.clear();
+    view_.withIndices([&, value = view_.value](const auto* start, const auto* column) {
+        for (Index i = 0; i < s.rows; ++i) {
+            const double least = negligible * std::abs(s.diagonal[i]);
+            auto k = start[origin[i]];
+            const auto end = start[origin[i] + 1];
+            while (k < end && (std::abs(value[k]) <= least || column[k] == origin[i])) ++k;
+            if (k == end) coupled_[i] = 0, held_.push_back(i);
+        }
+    });
+    if (held_.empty()) return;
+    // A scaling of the columns can fool that test, but not this one.
     for (Index f = 0; f < s.faces; ++f) {
         const Index i = s.owner[f], j = s.neighbour[f];
-        const double upper = std::abs(s.upper[f]), own = std::abs(s.diagonal[i]),
-                     lower = std::abs(s.lower[f]), other = std::abs(s.diagonal[j]);
-        // Unlike the other two tests, this one is not fooled by a scaling of the columns.
-        const bool mutual = upper * lower > negligible * own * other;
-        if (mutual || upper > negligible * own) coupled[i] = 1;
-        if (mutual || lower > negligible * other) coupled[j] = 1;
+        if (coupled_[i] & coupled_[j]) continue;
+        if (std::abs(s.upper[f] * s.lower[f]) >
+            negligible * std::abs(s.diagonal[i] * s.diagonal[j]))
+            coupled_[i] = coupled_[j] = 1;
     }
+    held_.erase(std::remove_if(held_.begin(), held_.end(), [&](Index i) { return coupled_[i]; }),
+                held_.end());
 }
 
 void CsrSystem::hold() {
-    held_.clear();
+    const System s = system_;
     lifted_.clear();
     exact_ = true;
-    const System s = system_;
-    for (Index i = 0; i < s.rows; ++i) {
-        if (!coupled_[i]) held_.push_back(i);
-    }
+    findHeldRows();
     if (held_.empty()) return;
     const std::vector<Index>& origin = pattern_->origin;
     for (Index f = 0; f < s.faces; ++f) {
@@ -104,17 +117,17 @@ void CsrSystem::hold() {
     }
 }
 
-double CsrSystem::skew() const {
+CsrSystem::Skew CsrSystem::skew() const {
     const System s = system_;
-    double largest = 0;
-    for (Index f = 0; f < s.faces && largest <= symmetricSkew; ++f) {
-        if (s.upper[f] == s.lower[f]) continue;
-        const double size =
-            std::min(std::abs(s.diagonal[s.owner[f]]), std::abs(s.diagonal[s.neighbour[f]]));
-        largest =
-            std::max(largest, std::abs(s.upper[f] - s.lower[f]) / (size + std::abs(s.upper[f])));
+    bool beyondRounding = false;
+    for (Index f = 0; f < s.faces; ++f) {
+        const double difference = std::abs(s.upper[f] - s.lower[f]);
+        const double size = std::abs(s.upper[f]) + std::min(std::abs(s.diagonal[s.owner[f]]),
+                                                            std::abs(s.diagonal[s.neighbour[f]]));
+        if (difference > symmetricSkew * size) return Skew::large;
+        beyondRounding |= difference > roundingSkew * size;
     }
-    return largest;
+    return beyondRounding ? Skew::slight : Skew::rounding;
 }
 
 void CsrSystem::weigh() {
@@ -128,8 +141,8 @@ void CsrSystem::weigh() {
     };
     blendHeldRows();
     weights_.clear();
-    double left = skew();
-    if (left > symmetricSkew) {
+    Skew left = skew();
+    if (left == Skew::large) {
         if (!unitDiagonal_) weights_ = symmetrisingWeights(s);
         if (!unitDiagonal_ && weights_.empty()) unitDiagonal_ = unitDiagonalHelps(s);
         for (Index i = 0; unitDiagonal_ == true && i < s.rows; ++i)
@@ -151,16 +164,16 @@ void CsrSystem::weigh() {
     const double sign = std::copysign(1.0, diagonal_[0]);
     const bool oneSign =
         std::all_of(diagonal_.begin(), diagonal_.end(), [&](double d) { return sign * d > 0; });
-    structure_ = !oneSign               ? Structure::indefinite
-                 : left > symmetricSkew ? Structure::asymmetric
-                                        : Structure::symmetric;
+    structure_ = !oneSign              ? Structure::indefinite
+                 : left == Skew::large ? Structure::asymmetric
+                                       : Structure::symmetric;
     if (structure_ == Structure::symmetric) system_.lower = system_.upper;
     if (!oneSign) {
         const double mean = kernels().sums(s.faces, s.upper).magnitudes / s.rows +
                             kernels().sums(s.faces, s.lower).magnitudes / s.rows;
         std::replace(diagonal_.begin(), diagonal_.end(), 0.0, standIn * mean);
     }
-    exact_ &= !weighted_ && (structure_ != Structure::symmetric || left <= roundingSkew);
+    exact_ &= !weighted_ && (structure_ != Structure::symmetric || left == Skew::rounding);
 }
 
 void CsrSystem::equilibrate() {

@@ -19,9 +19,9 @@ double twoNorm(Index rows, const double* x);
 class CsrSystem {
 public:
     // Only a `scalar` equation may be reordered, or have its unknowns scaled.
-    // Returns whether the faces have changed. `a` must last until the next call. Throws
+    // `a` must last until the next call. Throws
     // std::domain_error for a value that is not finite, and what CsrView and CsrPattern throw.
-    bool take(const CsrView& a, bool scalar);
+    void take(const CsrView& a, bool scalar);
 
     // These vectors are the caller's. The first sets the held rows of x, and the second all rows.
     void load(const double* b, double* x);
@@ -43,6 +43,9 @@ public:
     // The caller's unknowns over the system's, likewise. They are a factor of the weights.
     const std::vector<double>& scales() const { return scales_; }
     const std::vector<Index>& held() const { return held_; }
+    // These count the changes of the matrix, and those of its faces.
+    unsigned long version() const { return version_; }
+    unsigned long patterns() const { return patterns_; }
     // Whether a solution of the system solves the caller's too, but for rounding
     bool exact() const { return exact_; }
 
@@ -53,11 +56,13 @@ private:
     };
 
     void gather();
+    void findHeldRows();
     void hold();
     void weigh();
     void equilibrate();
-    // The largest difference of a face's two entries, over their size plus their lesser diagonal
-    double skew() const;
+    // By the largest difference of a face's two entries, beside their size and the lesser diagonal
+    enum class Skew { rounding, slight, large };
+    Skew skew() const;
     void solveHeldRows(const double* b, double* x) const;
 
     CsrView view_{};
@@ -71,6 +76,7 @@ private:
     bool weighted_ = false, exact_ = true;
     // Decided once for a pattern, when its matrix first turns out to have no symmetric form
     std::optional<bool> unitDiagonal_;
+    unsigned long version_ = 0, patterns_ = 0;
     Structure structure_{};
     System system_{};
 };

@@ -27,12 +27,11 @@ public:
         const std::vector<double>& weights = matrix.weights();
         const std::vector<double>&scales = matrix.scales(),
               &divisors = unweighted_ ? weights : scales;
-        auto& [in, out] = owner_.spare_;
+        double *in = owner_.spare_[0].data(), *out = owner_.spare_[1].data();
         for (std::size_t i = 0; i < origin.size(); ++i) in[origin[i]] = r[i];
         for (std::size_t i = 0; i < divisors.size(); ++i) in[origin[i]] /= divisors[i];
         for (const Index i : matrix.held()) in[origin[i]] = 0;
-        const double work = timed(
-            [&, &in = in, &out = out] { owner_.caller_->apply(arm_, in.data(), out.data()); });
+        const double work = timed([&] { owner_.caller_->apply(arm_, in, out); });
         work_ = work_ ? std::min(work_, work) : work;
         for (std::size_t i = 0; i < origin.size(); ++i) z[i] = out[origin[i]] / scale_;
         for (std::size_t i = 0; i < scales.size(); ++i) z[i] /= scales[i];

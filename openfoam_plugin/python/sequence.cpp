@@ -45,6 +45,7 @@ public:
         matrix_.load(task_.b, task_.x);
         relative_ = {task_.rtol * matrix_.norms(matrix_.system().source).weighted,
                      task_.rtol * size};
+        if (solvedDirectly()) return outcome_;
         begin(owner_.arms_[task_.arms.front()]);
         const CsrSystem::Norms initial = matrix_.norms(residual().vector());
         if (!std::isfinite(outcome_.initial = initial.callers)) throw std::domain_error("x0");
@@ -70,6 +71,45 @@ private:
         if (!owner_.workspace_)
             owner_.workspace_ = Workspace::create(MeshContext::create(owner_.comm_, system));
         owner_.workspace_->begin(system, matrix_.structure() == Structure::symmetric, method);
+        owner_.begun_ = matrix_.version();
+    }
+
+    // A factorisation of this very matrix needs no Krylov loop, whose products would add a third to
+    // its time. If it misses, the usual way follows.
+    bool solvedDirectly() {
+        const int arm = task_.arms.front();
+        if (!owner_.direct_[arm] || owner_.begun_ != matrix_.version() || !owner_.workspace_ ||
+            !matrix_.exact() || task_.watched || outcome_.target == 0) {
+            return false;
+        }
+        auto* factor =
+            static_cast<DoublePreconditioner*>(owner_.workspace_->freshSetUp(owner_.arms_[arm]));
+        if (!factor) return false;
+        const System& s = matrix_.system();
+        double *r = owner_.residual_.data(), *z = owner_.spare_[2].data();
+        twoNorm(rows_, s.solution) > 0 ? multiply(s, s.solution, r)
+                                       : void(std::fill_n(r, rows_, 0));
+        for (Index i = 0; i < rows_; ++i) r[i] = s.source[i] - r[i];
+        const CsrSystem::Norms initial = matrix_.norms(r);
+        if (!(excess(initial) > 1)) return false;
+        try {
+            factor->apply(r, z);
+        } catch (const Failure&) {
+            return false;
+        }
+        const double scale = residual().scale();
+        for (Index i = 0; i < rows_; ++i) s.solution[i] += scale * z[i];
+        double* x = z;
+        std::copy_n(task_.x, rows_, x);
+        matrix_.store(task_.b, x);
+        const double norm = matrix_.residual(task_.b, x, r);
+        if (!(excess({norm, norm}) <= 1)) return matrix_.load(task_.b, task_.x), false;
+        std::copy_n(x, rows_, task_.x);
+        outcome_.initial = initial.callers;
+        outcome_.residual = norm;
+        outcome_.attempts.push_back({arm, {Status::converged, 1, norm}, seconds()});
+        outcome_.attempts.back().result.flags = ArmResult::sameMatrix;
+        return true;
     }
 
     // How many times too large a residual is. Held rows and weights can make up most of the
@@ -249,12 +289,13 @@ void Sequence::addBound(unsigned traits, decltype(BoundType::create) create) {
     addMethod(Method(type));
 }
 
-void Sequence::addLibrary(bool indefinite, bool unweighted, bool scalable) {
+void Sequence::addLibrary(bool indefinite, bool unweighted, bool direct) {
     const unsigned traits = MethodType::asymmetric | indefinite * MethodType::indefinite |
-                            scalable * MethodType::scalable;
+                            direct * MethodType::scalable;
     addBound(traits, [this, unweighted, arm = int(arms_.size())] {
         return std::make_unique<Library>(*this, arm, unweighted);
     });
+    direct_.back() = direct;
 }
 
 void Sequence::addBlockMultigrid() {
@@ -263,15 +304,10 @@ void Sequence::addBlockMultigrid() {
 }
 
 bool Sequence::take(const CsrView& a) {
-    bool renewed = true;
-    try {
-        renewed = matrix_.take(a, nearNull_.vectors.empty());
-    } catch (...) {
-        workspace_.reset(), guesses_.clear();
-        throw;
-    }
+    matrix_.take(a, nearNull_.vectors.empty());
+    const bool renewed = std::exchange(patterns_, matrix_.patterns()) != matrix_.patterns();
     if (renewed) workspace_.reset(), guesses_.clear();
-    for (Array<double>* v : {&residual_, spare_, spare_ + 1}) v->resize(a.rows);
+    for (Array<double>* v : {&residual_, spare_, spare_ + 1, spare_ + 2}) v->resize(a.rows);
     return renewed;
 }
 

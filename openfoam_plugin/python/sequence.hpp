@@ -52,14 +52,17 @@ struct Outcome {
 class Sequence {
 public:
     // These number the arms in the order of the calls.
-    void addMethod(const Method& method) { arms_.push_back(method); }
+    void addMethod(const Method& method) {
+        arms_.push_back(method);
+        direct_.push_back(method.type->name == "cholesky");
+    }
     // With `unweighted` it inverts the caller's matrix, and else that with its rows weighted.
-    void addLibrary(bool indefinite, bool unweighted, bool scalable);
+    void addLibrary(bool indefinite, bool unweighted, bool direct);
     void addBlockMultigrid();
     // Before the first matrix
     void setNearNullSpace(NearNullSpace space) { nearNull_ = std::move(space); }
 
-    // As CsrSystem::take
+    // As CsrSystem::take. Returns whether the faces are new, which drops all set-ups.
     bool take(const CsrView& a);
     // Throws std::domain_error, with "b" or "x0", unless those are finite and within range.
     Outcome solve(const Task& task, Caller& caller);
@@ -81,11 +84,13 @@ private:
     NearNullSpace nearNull_;
     std::deque<BoundType> types_;
     std::vector<Method> arms_;
-    Caller* caller_ = nullptr;  // during a solve
+    std::vector<bool> direct_;                // whether an arm is a complete factorisation
+    unsigned long begun_ = 0, patterns_ = 0;  // what the workspace has, as the matrix counts
+    Caller* caller_ = nullptr;                // during a solve
     // Seconds by the clock that libraries took beyond this thread's own, as on other threads
     double elsewhere_ = 0;
     double normRatio_ = 0;  // the 1-norm of the last residual over its 2-norm
-    Array<double> residual_, spare_[2];
+    Array<double> residual_, spare_[3];
     std::map<std::uint32_t, FirstGuess> guesses_;  // by slot
     std::unique_ptr<Workspace> workspace_;
 };

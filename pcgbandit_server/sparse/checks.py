@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.sparse.fcg import norm
 
+CSR = (sp.csr_array, sp.csr_matrix)  # Quicker to test for than any sparse matrix
 BAD_MATRIX = "A holds a NaN or an infinity. Check how it was assembled."
 BAD_INDICES = (
     "A has indices beyond its shape or its arrays, or 2^31 entries or more. "
@@ -28,7 +29,7 @@ class InvalidSystem(UserError, ValueError):
 
 def as_csr(matrix: Any, kinds: str = "fiub") -> sp.csr_array:
     """Square CSR in double precision, of one of NumPy's `kinds`. It may be the caller's own."""
-    if not (sp.issparse(matrix) or isinstance(matrix, np.ndarray)):
+    if not (type(matrix) in CSR or sp.issparse(matrix) or isinstance(matrix, np.ndarray)):
         raise InvalidSystem(
             f"A is a {type(matrix).__name__}. Preconditioners need its entries: "
             "pass a SciPy sparse matrix."

@@ -1,22 +1,24 @@
-"""Flexible conjugate gradients (Notay, 2000): the one Krylov loop of this package."""
+"""Flexible conjugate gradients (Notay, 2000): for learned relaxation and FCG-NO.
+
+Unlike the compiled loop of BanditSolver, it can keep several directions, and gives every norm.
+"""
 
 import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
-_INFO = {"converged": 0, "empty": 0, "breakdown": -1}
+_INFO = {"converged": 0, "breakdown": -1}
 
 
 @dataclass(slots=True)
 class Outcome:
-    """How a solve ended: `converged`, `empty` (no need), `capped`, `stalled` or `breakdown`.
+    """How a solve ended: `converged`, `stalled` or `breakdown`.
 
     `norms` holds the residual's 2-norm at the start and after each iteration. That of a converged
     solve ends with a recomputed residual, not the recurrence's.
@@ -53,30 +55,22 @@ def flexible_cg(
     max_iterations: int,
     *,
     memory: int = 1,
-    deadline: float = math.inf,
-    plateau: float = math.inf,
     residual: np.ndarray | None = None,
 ) -> Outcome:
     """Improve `x` in place until `|rhs - matrix @ x| <= target`.
 
     The matrix is symmetric and definite, of either sign. `precondition` may be nonlinear, and
-    returns a new float64 array. `deadline` is a reading of `perf_counter`. It gives up after
-    `plateau` iterations without progress. A caller that has the first residual may pass it, to be
+    returns a new float64 array. A caller that has the first residual may pass it, to be
     overwritten.
     """
     r = rhs - matrix @ x if residual is None else residual
     norms = [norm(r)]
-    verified = record = norms[0]
-    record_at = 0
+    verified = norms[0]
     kept: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=memory)
     while not norms[-1] <= target:
         iteration = len(norms) - 1
-        if norms[-1] < 0.9 * record:
-            record, record_at = norms[-1], iteration
-        if iteration >= max_iterations or iteration - record_at >= plateau:
+        if iteration >= max_iterations:
             return Outcome("stalled", norms)
-        if iteration and perf_counter() > deadline:
-            return Outcome("capped", norms)
         p = precondition(r)
         for old_p, old_ap, old_curvature in islice(kept, directions_kept(iteration, memory)):
             p -= (p @ old_ap / old_curvature) * old_p

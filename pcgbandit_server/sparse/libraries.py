@@ -25,6 +25,7 @@ class Libraries:
         self.vectors: np.ndarray | None = None  # The near-null space
         # Of the call in progress
         self.matrix: Any = None
+        self.arrays: tuple[np.ndarray, ...] = ()  # That the core reads
         self.given: Preconditioner | None = None
         self.callback: Callable[[np.ndarray], object] | None = None
         self.task: tuple[np.ndarray, float, float] = (np.empty(0), 0, 0)  # b, rtol and atol
@@ -35,7 +36,10 @@ class Libraries:
         (name, arm), matrix = self.arms[number], self.matrix
         if arm.build is None:
             return True
-        former, self.built[number] = self.built[number] if name == "cholmod" else None, None
+        former, self.built[number] = (
+            self.built[number] if arm.config["method"] == "cholmod" else None,
+            None,
+        )
         if weights is not None and matrix.dtype == float:
             free = sp.diags_array((weights != 0).astype(float))
             matrix = sp.csr_array(sp.diags_array(weights) @ matrix @ free)

@@ -16,11 +16,14 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.sparse import checks
 from pcgbandit_server.sparse.arms import ARMS, GIVEN, Structure, as_function, own_arm
 from pcgbandit_server.sparse.journal import Journal, read_state
-from pcgbandit_server.sparse.stream import Attempt, Result, Stream
+from pcgbandit_server.sparse.stream import SAFE, Attempt, Result, Stream
 from pcgbandit_server.store.records import Status
 
 MAX_CONTEXTS = 256
 WARM_CONTEXTS = 8  # The most recent, whose set-ups are held
+PLAIN_CONTEXTS = {type(None), str, int, float}
+# No factory may have these names. One with that of another arm takes its place.
+RESERVED = (GIVEN, SAFE, "own", "lu", "ilu", "amg", "amg-aggregation")
 MOST_ITERATIONS = 2**31 - 1
 # A call with `M` or a callback has other arms to choose among, and so a context of its own.
 WITH_M, WITH_CALLBACK = ", with M", ", with a callback"
@@ -58,11 +61,7 @@ class BanditSolver:
                 raise UserError(f"There is no arm {name!r}. {step} from {', '.join(ARMS)}.")
         self.arms = {name: ARMS[name] for name in names}
         for name, factory in (factories or {}).items():
-            if not (isinstance(name, str) and callable(factory)) or name in (
-                *self.arms,
-                GIVEN,
-                "own",
-            ):
+            if not (isinstance(name, str) and callable(factory)) or name in RESERVED:
                 raise UserError(f"Factory {name!r} needs a name of its own and a function of A.")
             self.arms[name] = own_arm(name, factory)
         if not self.arms:
@@ -147,9 +146,9 @@ class BanditSolver:
 
     def _take(self, matrix: Any, context: Any, variant: str, *space: Any) -> Stream:
         """The stream for such a system, once it has the matrix."""
-        rows, entries = matrix.shape[0], len(matrix.data)
+        rows, entries = len(matrix.indptr) - 1, len(matrix.data)
         kind, (known, stream) = (type(context), context, variant, rows, entries), self._recent
-        if not (isinstance(context, str | Real | None) and kind == known):
+        if not (kind[0] in PLAIN_CONTEXTS and kind == known):
             stream = self._stream(_context_name(context) + variant, rows, entries, None)
         structure = stream.take(matrix, *space)
         while structure != stream.structure:
@@ -179,6 +178,7 @@ class BanditSolver:
             self._journal.add(stream, stream.block, result, now - start, now - start - working)
             start, inside, working = now, inside + working, 0.0
         libraries.matrix = libraries.given = libraries.callback = None
+        libraries.arrays = ()
         self._last = (stream.names, results, perf_counter() - began, inside)
         return info
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.sparse import checks
-from pcgbandit_server.sparse.arms import GIVEN, Arm, Shape, Structure
+from pcgbandit_server.sparse.arms import ARMS, GIVEN, Arm, Shape, Structure
 from pcgbandit_server.sparse.libraries import Libraries
 from pcgbandit_server.sparse.null_spaces import near_null_space
 from pcgbandit_server.store.records import FIRST_SETUP, HISTORY_FILLING, SAME_MATRIX, Status
@@ -20,6 +20,7 @@ from pcgbandit_server.tuning.priors import candidates
 from pcgbandit_server.tuning.settings import Settings
 from pcgbandit_server.tuning.statistics import Statistics
 
+SAFE = "jacobi"  # The last resort where there is no `lu`, whichever arms were chosen
 SETTINGS = Settings(report_fee=0.0)
 # The first arm is the one that should be quickest for so many solves of so many decades.
 FIRST_SOLVES, FIRST_DECADES = 10, 6
@@ -69,8 +70,9 @@ class Stream:
     def __init__(
         self, name: str, number: int, arms: dict[str, Arm], seed: int | None, saved: Any = None
     ) -> None:
-        self.name, self.number, self.arms, self.seed, self.saved = name, number, arms, seed, saved
-        self.names = list(arms)
+        self.name, self.number, self.seed, self.saved = name, number, seed, saved
+        self.offered, self.arms = list(arms), arms | {SAFE: arms.get(SAFE, ARMS[SAFE])}
+        self.names = list(self.arms)
         self.size = 0 if saved is None else int(saved["rows"])  # Of the first matrix
         self.structure = None if saved is None else Structure(saved.get("structure", 0))
         self.learner = DefaultLearner(map(Candidate, arms))
@@ -108,15 +110,15 @@ class Stream:
 
     def take(self, matrix: sp.csr_array, vectors: Any, block_size: Any) -> Structure:
         """Hand the matrix to the core. Another structure than this stream's is for another."""
-        is_complex = matrix.dtype.kind == "c"
-        layout = matrix.shape[0], is_complex, vectors is None, block_size
+        is_complex = matrix.data.dtype.kind == "c"
+        layout = len(matrix.indptr) - 1, is_complex, vectors is None, block_size
         if layout != self._layout or vectors is not self._vectors:
             self._lay_out(matrix, layout, vectors)
         core: Any = self._core
-        self.libraries.matrix = matrix
-        self._held = held = checks.real_form(matrix) if is_complex else matrix
+        libraries, real = self.libraries, checks.real_form(matrix) if is_complex else matrix
+        libraries.matrix, libraries.arrays = matrix, (real.indptr, real.indices, real.data)
         try:
-            found = core.take(held.indptr, held.indices, held.data)
+            found = core.take(*libraries.arrays)
         except TypeError:  # The arrays are not contiguous.
             found = None
         except ValueError:
@@ -127,11 +129,11 @@ class Stream:
             return self.take(checks.tidied(matrix), vectors, block_size)
         structure, renewed = Structure.INDEFINITE if is_complex else found[0], found[1]
         if renewed:
-            self.libraries.built = [None] * len(self.arms)
+            libraries.built = [None] * len(self.arms)
         if self.shape is None and self.structure in (None, structure):
             self._meet(len(matrix.indptr) - 1, Structure(structure))
         self.rows, self.entries = layout[0], len(matrix.data)
-        self.libraries.structure = structure
+        libraries.structure = structure
         return structure
 
     def _lay_out(self, matrix: sp.csr_array, layout: tuple[Any, ...], vectors: Any) -> None:
@@ -143,7 +145,7 @@ class Stream:
             core = _new_core()
             for name, arm in self.arms.items():
                 if arm.build or name == GIVEN:
-                    direct = name in ("lu", "cholmod")
+                    direct = arm.config["method"] in ("lu", "cholmod")
                     unweighted = is_complex or name == GIVEN
                     core.add_library(name in ("lu", "ilu"), unweighted, direct)
                 elif name == "amg-aggregation" or (name.startswith("amg") and space is not None):
@@ -166,11 +168,12 @@ class Stream:
         shape = Shape(
             Statistics(*core.statistics()), structure, 0 if space is None else len(space.T)
         )
-        arms = [arm.for_learner(n, shape) for n, arm in self.arms.items() if structure <= arm.reach]
+        able = [name for name in self.offered if structure <= self.arms[name].reach]
+        arms = [self.arms[name].for_learner(name, shape) for name in able]
         if not arms:
             raise checks.InvalidSystem(
                 f"A is {'asymmetric' if structure == Structure.ASYMMETRIC else 'not definite'}, "
-                f"or complex, which none of the arms {', '.join(self.arms)} takes. Add 'lu'."
+                f"or complex, which none of the arms {', '.join(self.offered)} takes. Add 'lu'."
             )
         counts = {arm.name: self.arms[arm.name].counts(shape) for arm in arms}
         guesses = {
@@ -178,10 +181,14 @@ class Stream:
             for name, c in counts.items()
             for its in [1 + c.per_decade * FIRST_DECADES * (0.3 if c.direct else 1)]
         }
-        ranked = sorted(guesses, key=guesses.__getitem__)
+        # The quick set-up would soon give way to the usual one, which would make two.
+        ranked = sorted(guesses, key=lambda name: (name == "amg-plain", guesses[name]))
         multigrid = "amg-aggregation" if shape.vectors else "amg"
-        last = "lu" if "lu" in counts and not counts["lu"].obstacle else "jacobi"
-        self._rescuers = [name for name in (multigrid, last) if name in counts] or ranked
+        self._rescuers = [
+            name for name in (multigrid, "lu") if name in able and not counts[name].obstacle
+        ]
+        if "lu" not in self._rescuers:
+            self._rescuers += ranked if structure == Structure.INDEFINITE else [SAFE]
         first = GIVEN if GIVEN in counts else ranked[0]
         offered = candidates(arms, shape.statistics, 1, "", SETTINGS)
         self.learner = DefaultLearner(offered, self.seed, first, settings=SETTINGS)
@@ -228,7 +235,8 @@ class Stream:
             patience = max(patience, min(int(CALM_SHARE * learner.steps), LONGEST_CALM))
         self._calm, self._alarm = patience, ALARM * usual or inf
         names = [block.arm] * bool(block.ticket) + [learner.leader]
-        names += [name for name in self._rescuers if name not in names]
+        method = self.arms[learner.leader].config["method"]
+        names += [name for name in self._rescuers if self.arms[name].config["method"] != method]
         self._order = [self.names.index(name) for name in names]
 
     def _tell(self) -> float:
@@ -248,11 +256,15 @@ class Stream:
         """To reach the caller's `maxiter` is no failure. An arm that took over counts as tried."""
         self._tell()
         self._calm = 0
-        first, last = Attempt(*result.attempts[0]), Attempt(*result.attempts[-1])
-        failed = len(result.attempts) > 1 or first.iterations < limit
-        self._observe(result, first, self.block.ticket, failed)
-        if last.status == Status.CONVERGED and self.names[last.arm] != self.learner.leader:
+        attempts = [Attempt(*attempt) for attempt in result.attempts]
+        first, last, leader = attempts[0], attempts[-1], self.learner.leader
+        # The leader's step comes last, since the learner judges a trial only after one.
+        finisher = self.names[last.arm]
+        if last.status == Status.CONVERGED and finisher != leader and finisher in self.offered:
             self._observe(result._replace(attempts=[last]), last, self.learner.tickets + 1, False)
+        self._observe(
+            result, first, self.block.ticket, len(attempts) > 1 or first.iterations < limit
+        )
 
     def _observe(self, result: Result, attempt: Attempt, ticket: int, failed: bool) -> None:
         initial, target = (

@@ -172,3 +172,16 @@ def test_a_wheel_runs_a_case_outside_the_checkout(foam, tmp_path, pytestconfig):
     )
     subprocess.run([sys.executable, "-c", solve], cwd=tmp_path, env=environment, check=True)
     assert (tmp_path / "runs/onlyInTheWheel/postProcessing/PCGBandit/run-0001").is_dir()
+
+
+@pytest.mark.openfoam  # Not for the run on the oldest libraries, which has no pip
+def test_an_install_without_the_core_says_why(tmp_path, pytestconfig):
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+    environment = os.environ | {"PCGBANDIT_CORE": "no"}
+    subprocess.run([*install, "-t", tmp_path, pytestconfig.rootpath], env=environment, check=True)
+    code = "import numpy, pcgbandit_server; pcgbandit_server.cg(numpy.eye(1), [1])"
+    environment["PYTHONPATH"] = str(tmp_path)
+    run = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True
+    )
+    assert b"core is not installed. PCGBANDIT_CORE was 'no'" in run.stderr

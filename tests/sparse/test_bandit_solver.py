@@ -187,6 +187,18 @@ def test_a_set_up_is_reused_until_the_matrix_changes_enough():
     assert len(built) == 2
 
 
+def test_a_set_up_outlives_untidy_storage_dropped_zeros_and_refused_input():
+    built = []
+    solver = BanditSolver([], factories={"mine": lambda m: built.append(m) or exact(m)})
+    halves = sp.csr_array((np.repeat(A.data / 2, 2), np.repeat(A.indices, 2), 2 * A.indptr))
+    faint = sp.csr_array(([1e-30, 1e-30], ([0, 9], [9, 0])), A.shape)
+    for matrix in (A + faint, halves, A, halves):
+        assert_solves(solver, matrix, B)
+        with pytest.raises(UserError):
+            solver.solve(A * np.nan, B)
+    assert len(built) == 1
+
+
 def sleepy(matrix):
     return LinearOperator(matrix.shape, lambda r: time.sleep(2e-4) or r, dtype=float)
 
@@ -275,3 +287,10 @@ def test_wrong_arms_list_the_right_ones():
 def test_importing_the_package_is_light():
     code = "import sys, pcgbandit_server; assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_factory_may_have_the_name_of_a_newer_arm():
+    solver = BanditSolver([], factories={"cholmod": exact, "cholesky": exact})
+    assert_solves(solver, A, B)
+    with pytest.raises(UserError, match="a name of its own"):
+        BanditSolver(factories={"lu": exact})

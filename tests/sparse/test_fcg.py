@@ -1,4 +1,3 @@
-import itertools
 
 import numpy as np
 import pytest
@@ -38,14 +37,7 @@ def test_a_target_below_rounding_is_not_called_met():
     assert outcome.status == "stalled" and outcome.iterations < 1000
 
 
-def test_a_plateau_ends_a_hopeless_solve():
-    cells = itertools.cycle(np.eye(64)[:3])  # The other 61 are never corrected
-    outcome = flexible_cg(A, B, np.zeros(64), lambda r: next(cells).copy(), 1e-9, 999, plateau=5)
-    assert (outcome.status, outcome.iterations) == ("stalled", 5)
-
-
-def test_deadline_and_breakdown():
-    assert flexible_cg(A, B, np.zeros(64), np.copy, 1e-9, 99, deadline=0).status == "capped"
+def test_a_breakdown_leaves_x_alone():
     x = np.zeros(64)
     assert flexible_cg(A, B, x, lambda r: r * np.nan, 1e-9, 99).info == -1
     assert not x.any()

@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 import skfem
 from scipy.sparse.linalg import spsolve
+from skfem.helpers import curl, dot
 from skfem.models import laplace, linear_elasticity, unit_load
 
 from pcgbandit_server import BanditSolver
@@ -188,6 +189,25 @@ def test_complex_indefinite_and_other_unusual_matrices(name):
     for step in range(5):
         matrix = UNUSUAL[name](step)
         solved(solver, matrix, RNG(step).normal(size=matrix.shape[0]), rtol=1e-9)
+
+
+def test_an_arm_that_fails_on_an_indefinite_matrix_loses_the_lead():
+    solver, matrix = (
+        BanditSolver(["amg", "lu"], seed=0),
+        laplacian(100) - 0.05 * sp.eye_array(10**4),
+    )
+    for step in range(6):
+        assert solver.solve(matrix, RNG(step).normal(size=10**4))[1] == 0
+    assert solver.probabilities()["lu"] > 0.5
+
+
+@pytest.mark.parametrize("arm", ["amg", "amg-light", "amg-aggregation"])
+def test_a_multigrid_alone_still_solves_what_does_not_suit_it(arm):
+    basis = skfem.Basis(skfem.MeshTet().refined(2), skfem.ElementTetN0())
+    maxwell = skfem.BilinearForm(lambda u, v, _: dot(curl(u), curl(v)) + dot(u, v)).assemble(basis)
+    for matrix in (maxwell, laplacian(30) @ laplacian(30), elastic_block(2)[0]):
+        exact = np.cos(np.arange(matrix.shape[0]) / 50)
+        solved(BanditSolver(arm), matrix, matrix @ exact, 1e-3, exact=exact)
 
 
 def test_a_real_matrix_with_a_complex_right_hand_side_keeps_the_real_arms():
