@@ -1,12 +1,12 @@
 #include "audit.H"
 
-#include "PrecisionAdaptor.H"
+#include "OSspecific.H"
 #include "Time.H"
-#include "lduMatrix.H"
 
 #include "audit/ledger.hpp"
 #include "audit/stopwatch.hpp"
 #include "runtime/trap_guard.hpp"
+#include "session.H"
 
 using namespace Foam;
 
@@ -18,7 +18,7 @@ using Constructor = Solver::symMatrixConstructorPtr;
 
 // OpenFOAM's constructors are plain functions, so what they share has to be static.
 struct Wrapped {
-    Solver::symMatrixConstructorTableType** table;
+    decltype(&Solver::symMatrixConstructorTablePtr_) table;
     word name;
     Constructor original;
     bool checked, replaced;
@@ -36,22 +36,22 @@ State& state() {
 // A stock solver of another family than the user's, for `compare` to set our answer beside
 dictionary secondSolver(dictionary entry, bool symmetric) {
     const word own =
-        entry.getOrDefault<word>("ownSolver", entry.found("smoother") ? "GAMG" : "PCG");
+        entry.lookupOrDefault<word>("ownSolver", entry.found("smoother") ? "GAMG" : "PCG");
     const char* names[2][2] = {{"smoothSolver", "GAMG"}, {"PBiCGStab", "PCG"}};
     entry.set("solver", word(names[own == "GAMG" || own == "smoothSolver"][symmetric]));
     entry.set("preconditioner", word(symmetric ? "DIC" : "DILU"));
     entry.set("smoother", word("symGaussSeidel"));
     entry.set("agglomerator", word("algebraicPair"));
-    const label most = entry.getOrDefault<label>("maxIter", 0);  // sized for the user's solver
-    if (most > 0 && most < lduMatrix::defaultMaxIter) entry.remove("maxIter");
+    const label most = entry.lookupOrDefault<label>("maxIter", 0);  // sized for the user's solver
+    if (most > 0 && most < 1000) entry.remove("maxIter");
     return entry;
 }
 
 // For --steps, where a solver sets its own end time or a function object replaces controlDict
 void stop(const Time& time) {
     Info << "PCGBandit: stopping, as PCGBANDIT_STEPS asks.\nEnd" << endl;
-    time.checkOut(word("PCGBanditSession"));  // which closes the run's records
-    UPstream::exit(0);
+    if (auto* session = onRegistry<FoamSession>(time)) session->checkOut();  // closes its records
+    UPstream::parRun() ? UPstream::exit(0) : std::exit(0);
 }
 
 class AuditedSolver : public Solver {
@@ -97,7 +97,7 @@ public:
         const Norms after = measure(x, b, part, false);
         // A rank that waits for another spins, so the least CPU time is the truest.
         double most[] = {wall, -cpu};
-        reduce(most, 2, maxOp<double>(), UPstream::msgType(), matrix_.mesh().comm());
+        PstreamCommunicator(matrix_.mesh().comm()).max(most, 2);
         timed.seconds = most[0];
         const double floor = roundingFloor(std::numeric_limits<scalar>::epsilon(), before.residual,
                                            before.size, after.size);
@@ -139,7 +139,7 @@ autoPtr<Solver> construct(const word& field, const lduMatrix& matrix,
                           const FieldField<Field, scalar>& internal,
                           const lduInterfaceFieldPtrsList& interfaces, const dictionary& entry) {
     const Wrapped& how = state().wrapped[slot];
-    if (Stopwatch::running || !matrix.mesh().hasDb())
+    if (Stopwatch::running || !hasRegistry(matrix.mesh()))
         return how.original(field, matrix, boundary, internal, interfaces, entry);
     return autoPtr<Solver>(
         new AuditedSolver(how, entry, field, matrix, boundary, internal, interfaces));
@@ -148,15 +148,16 @@ autoPtr<Solver> construct(const word& field, const lduMatrix& matrix,
 template <std::size_t... slots>
 void wrapAll(std::index_sequence<slots...>) {
     const Constructor wrappers[] = {construct<slots>...};
-    const string names = "," + getEnv("PCGBANDIT_AUDIT").replaceAll(" ", ",") + ",";
+    std::string names = "," + getEnv("PCGBANDIT_AUDIT") + ",";
+    std::replace(names.begin(), names.end(), ' ', ',');
     std::vector<Wrapped>& wrapped = state().wrapped;
     for (auto table :
          {&Solver::symMatrixConstructorTablePtr_, &Solver::asymMatrixConstructorTablePtr_}) {
         for (const word& name : (*table)->toc()) {
             if (wrapped.size() == sizeof...(slots)) return;
             wrapped.push_back({table, name, (**table)[name],
-                               names == ",all," || names.contains("," + name + ","),
-                               name == "PCGBandit" && hasEnv("PCGBANDIT_SECOND_SOLVER")});
+                               names == ",all," || names.find("," + name + ",") != names.npos,
+                               name == "PCGBandit" && std::getenv("PCGBANDIT_SECOND_SOLVER")});
             (**table)[name] = wrappers[wrapped.size() - 1];
         }
     }

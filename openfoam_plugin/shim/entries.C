@@ -1,5 +1,7 @@
 #include "entries.H"
 
+#include "OSspecific.H"
+
 #include "gamg.H"
 
 using namespace Foam;
@@ -10,16 +12,16 @@ namespace {
 // One value, (a b c) or 3(a b c)
 Entry::Value valueOf(const tokenList& tokens) {
     const label open = tokens.size() > 2 && tokens[0].isLabel();
-    const bool list = tokens.size() > 1 && tokens[open].isPunctuation(token::BEGIN_LIST) &&
-                      tokens.back().isPunctuation(token::END_LIST);
+    const bool list =
+        tokens.size() > 1 && tokens[open] == token::BEGIN_LIST && tokens.last() == token::END_LIST;
     if (!list && tokens.size() != 1) return {};
     std::vector<Atom> atoms;
     for (label i = list ? open + 1 : 0; i < tokens.size() - list; ++i) {
         const token& t = tokens[i];
-        if (!t.isNumber() && !t.isStringType()) return {};
+        if (!t.isNumber() && !(t.*isText)()) return {};
         atoms.push_back(t.isLabel()    ? Atom(long(t.labelToken()))
                         : t.isNumber() ? Atom(double(t.number()))
-                                       : Atom(std::string(t.stringToken())));
+                                       : Atom(std::string((t.*textOf)())));
     }
     return list ? Setting(atoms) : Setting(atoms[0]);
 }
@@ -49,8 +51,7 @@ Vocabulary vocabulary() {
     return {registeredNames<lduMatrix::solver>(), registeredNames<lduMatrix::preconditioner>(),
             [](const std::string& text) -> std::string {
                 const string folder = string(text).expand();
-                return folder.starts_with('/') ? folder
-                                               : string(string("<case>").expand() + "/" + folder);
+                return folder[0] == '/' ? std::string(folder) : getEnv("FOAM_CASE") + "/" + folder;
             }};
 }
 
@@ -68,7 +69,7 @@ bool sameEntries(const dictionary& a, const dictionary& b) {
 }
 
 std::string solverName(const dictionary& dict) {
-    const word solver = dict.get<word>("solver");
+    const word solver(dict.lookup("solver"));
     const bool krylov =
         solver != "GAMG" && solver != "smoothSolver" && dict.found("preconditioner");
     return krylov ? solver + "+" + lduMatrix::preconditioner::getName(dict) : std::string(solver);
@@ -78,14 +79,14 @@ dictionary ownEntry(const lduMatrix::solver& host, const dictionary& dict, bool 
                     word solver) {
     // It outlives the dictionaries around the entry, where GAMG also seeks this one key.
     dictionary own(dictionary::null, dict);
-    if (const entry* e = dict.findEntry("coarsestLevelCorr", keyType::LITERAL_RECURSIVE))
-        own.set(*e);
+    if (const entry* e = entryIn(dict, "coarsestLevelCorr", true)) own.set(*e);
 
-    const entry* e = own.findEntry("preconditioner", keyType::LITERAL);
-    const bool krylov = e && (e->isDict() || (e->stream().peek().isStringType() &&
-                                              among(e->stream().peek().stringToken(),
-                                                    registeredNames<lduMatrix::preconditioner>())));
-    if (solver.empty() && !krylov && own.found("smoother", keyType::LITERAL)) {
+    const entry* e = entryIn(own, "preconditioner");
+    const bool named = e && !e->isDict() && e->stream().size() && (e->stream()[0].*isText)();
+    const bool krylov =
+        named ? among((e->stream()[0].*textOf)(), registeredNames<lduMatrix::preconditioner>())
+              : e && e->isDict();
+    if (solver.empty() && !krylov && entryIn(own, "smoother")) {
         if (own.found("nSweeps") ||
             (!symmetric && lduMatrix::smoother::getName(own) == "symGaussSeidel")) {
             solver = "smoothSolver";
@@ -96,7 +97,8 @@ dictionary ownEntry(const lduMatrix::solver& host, const dictionary& dict, bool 
     own.set("solver", !solver.empty() ? solver : word(symmetric ? "PCG" : "PBiCGStab"));
 
     const bool here = host.matrix().symmetric();
-    if (!krylov || lduMatrix::preconditioner::getName(own).ends_with(here ? "DILU" : "DIC"))
+    const word name = krylov ? lduMatrix::preconditioner::getName(own) : word::null;
+    if (!krylov || name.find(here ? "DILU" : "DIC") != name.npos)
         own.set("preconditioner", word(here ? "DIC" : "DILU"));
     return own;
 }
@@ -104,7 +106,7 @@ dictionary ownEntry(const lduMatrix::solver& host, const dictionary& dict, bool 
 dictionary stockEntry(const Method& method, const dictionary& user) {
     dictionary entry, options;
     for (const char* key : {"tolerance", "relTol", "minIter", "maxIter", "norm", "log"}) {
-        if (const auto* e = user.findEntry(key)) entry.add(*e);
+        if (const auto* e = entryIn(user, key)) entry.add(*e);
     }
     options.add("smoother", word("GaussSeidel"));
     for (const Option& option : method.type->options) {
@@ -115,9 +117,12 @@ dictionary stockEntry(const Method& method, const dictionary& user) {
         option.kind == Option::word ? options.set(key, word(std::string(method.word(key))))
                                     : options.set(key, label(value));
     }
-    entry.add("solver", options.getOrDefault<word>("solver", "PCG"));
-    if (!options.found("preconditioner")) return entry + options;
-    entry.add("preconditioner", options);
+    entry.add("solver", options.lookupOrDefault<word>("solver", "PCG"));
+    if (options.found("preconditioner")) {
+        entry.add("preconditioner", options);
+    } else {
+        entry.merge(options);
+    }
     return entry;
 }
 

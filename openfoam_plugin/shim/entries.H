@@ -1,8 +1,7 @@
 // Solver entries of fvSolution: as plain data, and as OpenFOAM's own solvers want them.
 #pragma once
 
-#include "lduMatrix.H"
-
+#include "compat/fork.H"
 #include "runtime/controls.hpp"
 
 namespace pcgbandit {

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "GAMGAgglomeration.H"
-#include "lduMatrix.H"
+
+#include "compat/fork.H"
 
 namespace pcgbandit {
 
@@ -21,8 +22,8 @@ public:
     ~AgglomerationScope();
 
 private:
-    const Foam::lduMesh& ldu_;
-    const struct Shelf* shelf_;
+    const Foam::objectRegistry* mesh_;
+    struct Shelf* shelf_;
     std::size_t room_;
     std::string key_;  // on the shelf, or empty for one that is not kept
     std::unique_ptr<Foam::GAMGAgglomeration> users_;

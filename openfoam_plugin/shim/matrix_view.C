@@ -1,8 +1,11 @@
 #include "matrix_view.H"
 
+#if __has_include("cyclicAMILduInterface.H")
 #include "cyclicAMILduInterface.H"
+#endif
 #include "cyclicLduInterface.H"
 #include "cyclicLduInterfaceField.H"
+#include "polyMesh.H"
 #include "processorLduInterface.H"
 #include "processorLduInterfaceField.H"
 
@@ -14,11 +17,11 @@ namespace {
 // Calls use(field) if the interface joins cells in pairs.
 template <class Use>
 bool ifPaired(const lduInterfaceField& field, Use use) {
-    if (const auto* processor = isA<processorLduInterfaceField>(field)) {
-        return isA<processorLduInterface>(field.interface()) && use(*processor);
+    if (const auto* processor = as<processorLduInterfaceField>(field)) {
+        return as<processorLduInterface>(field.interface()) && use(*processor);
     }
-    const auto* cyclic = isA<cyclicLduInterfaceField>(field);
-    return cyclic && isA<cyclicLduInterface>(field.interface()) && use(*cyclic);
+    const auto* cyclic = as<cyclicLduInterfaceField>(field);
+    return cyclic && as<cyclicLduInterface>(field.interface()) && use(*cyclic);
 }
 
 }  // namespace
@@ -33,10 +36,14 @@ MatrixView::MatrixView(const lduMatrix& matrix, const FieldField<Field, scalar>&
       foreignFields_(fields.size()) {
     component_ = component;
     const lduAddressing& addressing = matrix.lduAddr();
+    const auto* mesh = as<polyMesh>(matrix.mesh());
     forAll(fields, id) {
         if (!fields.set(id)) continue;
+        // A non-conformal coupling joins other cells in each step, as an AMI does.
+        const bool slides =
+            fields[id].interface().type().rfind("nonConformal", 0) == 0 && mesh && mesh->changing();
         const bool fixed =
-            ifPaired(fields[id], [](const auto& field) { return !field.doTransform(); });
+            !slides && ifPaired(fields[id], [](const auto& field) { return !transforms(field); });
         const labelUList& rows = addressing.patchAddr(id);
         patches_.push_back({int(id), Index(rows.size()), borrow<Index>(rows),
                             borrow<double>(coefficients[id]), !fixed});
@@ -62,10 +69,7 @@ void MatrixView::add(const double* x, double* y, bool foreignOnly) {
     // A jump cyclic adds its jump only for the field's own object.
     const solveScalarField& in = x == psi_.cdata() ? psi_ : alias;
     const lduInterfaceFieldPtrsList& fields = foreignOnly ? foreignFields_ : fields_;
-    const label firstRequest = UPstream::nRequests();
-    matrix_.initMatrixInterfaces(true, coefficients_, fields, in, result, component_);
-    matrix_.updateMatrixInterfaces(true, coefficients_, fields, in, result, component_,
-                                   firstRequest);
+    addInterfaces(matrix_, coefficients_, fields, in, result, component_);
 }
 
 Couplings MatrixView::pairs(bool foreign, const Partition& partition) const {
@@ -78,9 +82,9 @@ Couplings MatrixView::pairs(bool foreign, const Partition& partition) const {
             return field.transformCoupleField(factors, component_), true;
         };
         if (p.foreign != foreign || !ifPaired(fields_[p.id], transform)) continue;
-        const auto* cyclic = isA<cyclicLduInterface>(fields_[p.id].interface());
+        const auto* cyclic = as<cyclicLduInterface>(fields_[p.id].interface());
         const labelUList& across =
-            matrix_.lduAddr().patchAddr(cyclic ? cyclic->neighbPatchID() : p.id);
+            matrix_.lduAddr().patchAddr(cyclic ? neighbourOf(*cyclic) : p.id);
         paired.emplace_back(&p, c.row.size());
         for (Index f = 0; f < p.faces; ++f)
             c.add(p.rows[f], partition.first() + across[f], -factors[f] * p.coefficients[f]);
@@ -89,7 +93,7 @@ Couplings MatrixView::pairs(bool foreign, const Partition& partition) const {
     std::vector<Global> mine = c.column;
     const label firstRequest = UPstream::nRequests();
     for (const auto& [p, first] : paired) {
-        const auto* processor = isA<processorLduInterface>(fields_[p->id].interface());
+        const auto* processor = as<processorLduInterface>(fields_[p->id].interface());
         if (!processor) continue;
         const std::size_t bytes = p->faces * sizeof(Global);
         comm.startReceive({processor->neighbProcNo(), c.column.data() + first, bytes},
@@ -101,34 +105,14 @@ Couplings MatrixView::pairs(bool foreign, const Partition& partition) const {
 }
 
 Couplings MatrixView::foreign(const Partition& partition) {
-    Couplings couplings = pairs(true, partition);
-    for (const Patch& patch : patches_) addAmi(patch, partition, couplings);
-    return couplings;
-}
-
-void MatrixView::addAmi(const Patch& p, const Partition& partition, Couplings& c) const {
-    const auto* side = isA<cyclicAMILduInterface>(fields_[p.id].interface());
-    if (!side) return;
-    const bool owner = side->owner();
-    const auto& ami = owner ? side->AMI() : side->neighbPatch().AMI();
-    const labelListList& slots = owner ? ami.srcAddress() : ami.tgtAddress();
-    const scalarListList& weights = owner ? ami.srcWeights() : ami.tgtWeights();
-    const scalarField& covered = owner ? ami.srcWeightsSum() : ami.tgtWeightsSum();
-
-    labelList across(matrix_.lduAddr().patchAddr(side->neighbPatchID()));
-    for (label& row : across) row += label(partition.first());
-    if (ami.distributed()) (owner ? ami.tgtMap() : ami.srcMap()).distribute(across);
-
-    for (Index f = 0; slots.size() == p.faces && f < p.faces; ++f) {
-        if (ami.applyLowWeightCorrection() && covered[f] < ami.lowWeightCorrection()) {
-            c.add(p.rows[f], partition.first() + p.rows[f], -p.coefficients[f]);
-            continue;
-        }
-        forAll(slots[f], k) {
-            if (slots[f][k] < across.size())
-                c.add(p.rows[f], across[slots[f][k]], -weights[f][k] * p.coefficients[f]);
-        }
+    Couplings c = pairs(true, partition);
+    for (const Patch& p : patches_) {
+        eachAmiWeight(fields_[p.id].interface(), matrix_.lduAddr(), p.id, partition.first(),
+                      [&](Index face, Global column, double weight) {
+                          c.add(p.rows[face], column, -weight * p.coefficients[face]);
+                      });
     }
+    return c;
 }
 
 }  // namespace pcgbandit

@@ -1,23 +1,21 @@
 // An OpenFOAM matrix and its coupled interfaces, as the linear algebra wants to see them.
 #pragma once
 
-#include "lduMatrix.H"
-
 #include "linalg/matrix/patched_system.hpp"
 #include "pstream_communicator.H"
 
 namespace pcgbandit {
 
-static_assert(sizeof(Foam::solveScalar) == sizeof(double),
+static_assert(sizeof(solveScalar) == sizeof(double),
               "PCGBandit needs an OpenFOAM that solves in double precision: DP or SPDP");
 
 // A field over memory that it does not own, for OpenFOAM's functions that insist on one.
-struct FieldAlias : Foam::solveScalarField {
-    FieldAlias(const double* data, Foam::label size) {
-        base().shallowCopy(const_cast<double*>(data), size);
+struct FieldAlias : solveScalarField {
+    FieldAlias(const double* data, Foam::label size) { alias(const_cast<double*>(data), size); }
+    ~FieldAlias() { alias(nullptr, 0); }
+    void alias(double* data, Foam::label size) {
+        static_cast<Foam::UList<double>&>(*this).shallowCopy(Foam::UList<double>(data, size));
     }
-    ~FieldAlias() { base().shallowCopy(nullptr); }
-    Foam::UList<double>& base() { return *this; }
 };
 
 class MatrixView : public PatchedSystem {
@@ -25,8 +23,8 @@ public:
     // For a preconditioner, all but the matrix may be empty.
     MatrixView(const Foam::lduMatrix& matrix,
                const Foam::FieldField<Foam::Field, Foam::scalar>& coefficients,
-               const Foam::lduInterfaceFieldPtrsList& fields, Foam::solveScalarField& psi,
-               const Foam::solveScalarField& source, Foam::direction component);
+               const Foam::lduInterfaceFieldPtrsList& fields, solveScalarField& psi,
+               const solveScalarField& source, Foam::direction component);
 
     void add(const double* x, double* y, bool foreignOnly) override;
     Couplings fixed(const Partition& partition) override { return pairs(false, partition); }
@@ -35,12 +33,11 @@ public:
 private:
     // Of the fixed patches, or of the foreign ones that also join cells in pairs
     Couplings pairs(bool foreign, const Partition& partition) const;
-    void addAmi(const Patch& patch, const Partition& partition, Couplings& couplings) const;
 
     const Foam::lduMatrix& matrix_;
     const Foam::FieldField<Foam::Field, Foam::scalar>& coefficients_;
     const Foam::lduInterfaceFieldPtrsList& fields_;
-    const Foam::solveScalarField& psi_;
+    const solveScalarField& psi_;
     Foam::lduInterfaceFieldPtrsList foreignFields_;
 };
 

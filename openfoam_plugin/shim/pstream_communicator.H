@@ -1,13 +1,10 @@
 // The linear algebra's communicator, on OpenFOAM's Pstream.
 #pragma once
 
-#include <utility>
-
-#include "PstreamReduceOps.H"
 #include "UIPstream.H"
 #include "UOPstream.H"
 
-#include "linalg/parallel/communicator.hpp"
+#include "compat/fork.H"
 
 namespace pcgbandit {
 
@@ -39,7 +36,7 @@ public:
     }
 
     void broadcast(void* data, std::size_t bytes) override {
-        Foam::UPstream::broadcast(static_cast<char*>(data), bytes, comm_);
+        broadcastBytes(*this, comm_, data, bytes);
     }
 
 private:
@@ -49,9 +46,9 @@ private:
         if (firstRequest_ < 0) firstRequest_ = Foam::UPstream::nRequests();
     }
 
-    template <class T, class Operation>
-    void reduce(T* x, int n, const Operation& operation) const {
-        if (size_ > 1 && n > 0) Foam::reduce(x, n, operation, Foam::UPstream::msgType(), comm_);
+    template <class Operation>
+    void reduce(double* x, int n, const Operation& operation) {
+        if (size_ > 1 && n > 0) allReduce(*this, comm_, x, n, operation);
     }
 
     Foam::label comm_;

@@ -1,7 +1,9 @@
 #include "session.H"
 
+#include <cerrno>
+
+#include "OSspecific.H"
 #include "Time.H"
-#include "argList.H"
 
 #include "client/client.hpp"
 #include "entries.H"
@@ -20,17 +22,19 @@ void say(const std::string& text) { Info << "PCGBandit: " << text.c_str() << end
 void warn(const std::string& text) { Warning << "PCGBandit: " << text.c_str() << endl; }
 
 // The environment outranks controlDict.
-std::string setting(const dictionary& settings, const word& key, const char* variable) {
+std::string setting(const dictionary& settings, const char* key, const char* variable) {
     const string value = getEnv(variable);
-    const auto* e = settings.findEntry(key, keyType::LITERAL);
+    const auto* e = entryIn(settings, key);
     if (!value.empty() || !e) return value;
-    return e->stream().peek().isLabel() ? string(name(e->get<label>())) : e->get<string>().expand();
+    const token t(e->stream());
+    if (t.isLabel()) return name(t.labelToken());
+    return ((t.*isText)() ? string((t.*textOf)()) : string(e->stream())).expand();  // or fails
 }
 
 }  // namespace
 
 FoamSession& FoamSession::of(const Time& time) {
-    FoamSession* found = time.getObjectPtr<FoamSession>(typeName);
+    FoamSession* found = onRegistry<FoamSession>(time);
     FoamSession& session = found ? *found : regIOobject::store(new FoamSession(time));
     session.runtime.time = time.value();
     session.runtime.step = time.timeIndex();
@@ -54,11 +58,13 @@ FoamSession::FoamSession(const Time& time)
         if (!among(key, known)) runtime.warnOnce("In controlDict: " + unknownKey(key, known));
     }
     if (settings.found("memoryLimit")) {
-        runtime.memoryLimit =
-            1048576.0 * settings.getCheck<scalar>("memoryLimit", [](scalar x) { return x > 0; });
+        runtime.memoryLimit = 1048576.0 * readScalar(settings.lookup("memoryLimit"));
+        if (runtime.memoryLimit <= 0)
+            FatalIOErrorInFunction(settings)
+                << "memoryLimit must be above 0." << exit(FatalIOError);
     }
     JobInfo job{time.globalPath(),
-                argList::envExecutable(),
+                program_invocation_short_name,
                 setting(settings, "server", "PCGBANDIT_SERVER"),
                 setting(settings, "keys", "PCGBANDIT_KEYS"),
                 setting(settings, "group", "PCGBANDIT_GROUP"),
@@ -69,7 +75,7 @@ FoamSession::FoamSession(const Time& time)
                 time.startTimeIndex() > 0,
                 [this](const std::string& text) { runtime.warnOnce(text); },
                 say};
-    if (controlDict.found("randomSeed")) job.seed = controlDict.get<label>("randomSeed");
+    if (controlDict.found("randomSeed")) job.seed = readLabel(controlDict.lookup("randomSeed"));
     if (comm.rank() == 0) runtime.advisor = std::make_unique<Client>(std::move(job));
 }
 
@@ -101,9 +107,9 @@ const FoamSession::KnownEntry* FoamSession::find(const lduMatrix::solver& solver
     info.field = solver.fieldName();
     info.entry = entry.dictName();
     info.own = solverName(own);
-    info.tolerance = entry.getOrDefault<scalar>("tolerance", lduMatrix::defaultTolerance);
-    info.relTol = entry.getOrDefault<scalar>("relTol", 0);
-    const int nSweeps = info.ownIsSmoother() ? own.getOrDefault<int>("nSweeps", 1) : 1;
+    info.tolerance = entry.lookupOrDefault<scalar>("tolerance", 1e-6);
+    info.relTol = entry.lookupOrDefault<scalar>("relTol", 0);
+    const int nSweeps = info.ownIsSmoother() ? own.lookupOrDefault<label>("nSweeps", 1) : 1;
     Stream* stream = runtime.addStream(std::move(*controls));
     return stream ? &versions.emplace_front(
                         KnownEntry{dictionary(dictionary::null, entry), own, stream, nSweeps})

@@ -1,9 +1,6 @@
 // The runtime's session, kept on OpenFOAM's Time, and the fvSolution entries behind its streams.
 #pragma once
 
-#include "lduMatrix.H"
-#include "regIOobject.H"
-
 #include "pstream_communicator.H"
 #include "runtime/session.hpp"
 
@@ -21,8 +18,8 @@ public:
     TypeNameNoDebug("PCGBanditSession");
     static FoamSession& of(const Foam::Time& time);
     explicit FoamSession(const Foam::Time& time);
-    ~FoamSession() override;
-    bool writeData(Foam::Ostream&) const override { return true; }
+    ~FoamSession();
+    bool writeData(Foam::Ostream&) const { return true; }
 
     // Null when there are too many. A bad entry is fatal, unless it is an edit during the run.
     const KnownEntry* find(const Foam::lduMatrix::solver& solver, const Foam::dictionary& entry,

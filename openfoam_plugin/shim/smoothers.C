@@ -2,8 +2,6 @@
 
 #include <optional>
 
-#include "PrecisionAdaptor.H"
-
 #include "linalg/registry.hpp"
 #include "matrix_view.H"
 #include "runtime/trap_guard.hpp"
@@ -46,21 +44,23 @@ private:
     std::unique_ptr<Preconditioner> factor_;
 };
 
+// Nothing here is marked `override`, since some releases lack some of these functions.
 // preconditioner { preconditioner ICTC; droptol 1e-3; }
 struct Ictc : lduMatrix::preconditioner {
     TypeNameNoDebug("ICTC");
 
     Ictc(const lduMatrix::solver& host, const dictionary& options) : preconditioner(host) {
-        method.set("droptol", options.getCheckOrDefault<scalar>("droptol", method["droptol"],
-                                                                [](scalar x) { return x >= 0; }));
+        method.set("droptol", options.lookupOrDefault<scalar>("droptol", method["droptol"]));
+        if (method["droptol"] < 0)
+            FatalIOErrorInFunction(options) << "droptol must be at least 0." << exit(FatalIOError);
     }
 
-    void precondition(solveScalarField& z, const solveScalarField& r, direction) const override {
+    void precondition(solveScalarField& z, const solveScalarField& r, direction) const {
         if (!local) local.emplace(method, solver_.matrix(), solver_.fieldName());
         local->apply(r, z);
     }
     // PCG keeps its preconditioner for the next solve, whose matrix may differ.
-    void setFinished(const solverPerformance&) const override { local.reset(); }
+    void setFinished(const solverPerformance&) const { local.reset(); }
 
     Method method = methodNamed("ict");
     mutable std::optional<Local> local;
@@ -71,16 +71,15 @@ defineTypeName(Ictc);
 template <bool ict, bool paired>
 struct Smoother : lduMatrix::smoother {
     using smoother::smoother;
-    const word& type() const override { return word::null; }
+    const word& type() const { return word::null; }
 
-    void smooth(solveScalarField& x, const scalarField& b, direction part,
-                label sweeps) const override {
+    void smooth(solveScalarField& x, const scalarField& b, direction part, label sweeps) const {
         scalarSmooth(x, ConstPrecisionAdaptor<solveScalar, scalar>(b)(), part, sweeps);
     }
 
     void scalarSmooth(solveScalarField& x, const solveScalarField& b, direction part,
-                      label sweeps) const override {
-        if (paired && !ict) stock->scalarSmooth(x, b, part, sweeps);
+                      label sweeps) const {
+        if (paired && !ict) (stock().*scalarSmoothOf)(x, b, part, sweeps);
         solveScalarField r(x.size()), z(x.size());
         for (label sweep = 0; sweep < sweeps; ++sweep) {
             matrix_.Amul(r, x, interfaceBouCoeffs_, interfaces_, part);
@@ -88,15 +87,15 @@ struct Smoother : lduMatrix::smoother {
             local.apply(r, z);
             x += z;
         }
-        if (paired && ict) stock->scalarSmooth(x, b, part, sweeps);
+        if (paired && ict) (stock().*scalarSmoothOf)(x, b, part, sweeps);
     }
 
     const Local local{ict ? methodNamed("ict").set("droptol", smootherOptions.droptol)
                           : methodNamed("sor").set("omega", smootherOptions.omega),
                       matrix_, fieldName_};
     const autoPtr<smoother> stock =
-        !paired ? nullptr
-                : symMatrixConstructorTable(ict ? "GaussSeidel" : "DIC")(
+        !paired ? autoPtr<smoother>()
+                : (*symMatrixConstructorTablePtr_)[ict ? "GaussSeidel" : "DIC"](
                       fieldName_, matrix_, interfaceBouCoeffs_, interfaceIntCoeffs_, interfaces_);
 };
 

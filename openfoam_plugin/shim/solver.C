@@ -1,7 +1,4 @@
 // The entry point, `solver PCGBandit;`, and OpenFOAM as the runtime's host.
-#include "PrecisionAdaptor.H"
-#include "objectRegistry.H"
-
 #include "audit.H"
 #include "entries.H"
 #include "gamg.H"
@@ -32,17 +29,16 @@ public:
     Performance solveWithOwn() override { return run(own_); }
 
     bool prepare(const Method& method, double memoryLimit) override {
-        throwing_.emplace(FatalError.throwing(true), FatalIOError.throwing(true));
+        throwing_.emplace(setThrowing(FatalError, true), setThrowing(FatalIOError, true));
         const bool own = method.type == &ownMethod();
         entry_ = own ? own_ : stockEntry(method, own_);
         if (!own) smootherOptions = {method["droptol"], method["omega"]};
         if (solverName(*entry_).find("GAMG") == std::string::npos) return false;
-        const bool whole = entry_->get<word>("solver") == "GAMG";
+        const bool whole = word(entry_->lookup("solver")) == "GAMG";
         const dictionary settings = whole ? *entry_ : entry_->subOrEmptyDict("preconditioner");
         // The user's own solver keeps the mesh's agglomeration, as it would without us.
         if (!own) agglomeration_.emplace(solver_, settings, memoryLimit);
-        const objectRegistry& mesh = solver_.matrix().mesh().thisDb();
-        const bool built = !mesh.foundObject<GAMGAgglomeration>(GAMGAgglomeration::typeName);
+        const bool built = !onRegistry<GAMGAgglomeration>(solver_.matrix().mesh().thisDb());
         if (!GAMGAgglomeration::New(solver_.matrix(), settings).size())
             throw Failure{Status::refused};
         return built;
@@ -50,7 +46,8 @@ public:
 
     Performance solve(int maxIter, double reduction) override {
         entry_->set("maxIter", label(maxIter));
-        if (reduction > 0) entry_->set("tolerance", 0), entry_->set("relTol", reduction);
+        if (reduction > 0)
+            entry_->set("tolerance", scalar(0)), entry_->set("relTol", scalar(reduction));
         return run(*entry_);
     }
 
@@ -62,34 +59,28 @@ public:
 
     void release() override {
         smootherOptions = {};
-        preconditioner_.reset();
+        preconditioner_.clear();
         agglomeration_.reset();
         if (throwing_)
-            FatalError.throwing(throwing_->first), FatalIOError.throwing(throwing_->second);
+            setThrowing(FatalError, throwing_->first), setThrowing(FatalIOError, throwing_->second);
         throwing_.reset();
     }
 
     bool wantsResiduals() const override {
-        const objectRegistry& mesh = solver_.matrix().mesh().thisDb();
-        return mesh.contains(IOobject::scopedName("initialResidual", solver_.fieldName())) ||
-               mesh.contains(IOobject::scopedName("residual", solver_.fieldName()));
+        return wantsResidualFields(solver_.matrix().mesh().thisDb(), solver_.fieldName());
     }
 
     void publish(const double* initial, const double* final) override {
-        for (const bool first : {true, false}) {
-            const FieldAlias field(first ? initial : final, psi_.size());
-            solver_.matrix().setResidualField(ConstPrecisionAdaptor<scalar, solveScalar>(field)(),
-                                              solver_.fieldName(), first);
-        }
+        setResidualField(solver_, FieldAlias(initial, psi_.size()), true);
+        setResidualField(solver_, FieldAlias(final, psi_.size()), false);
     }
 
 private:
     Performance run(const dictionary& entry) const {
-        const solverPerformance p =
-            lduMatrix::solver::New(solver_.fieldName(), solver_.matrix(),
-                                   solver_.interfaceBouCoeffs(), solver_.interfaceIntCoeffs(),
-                                   solver_.interfaces(), entry)
-                ->scalarSolve(psi_, source_, component);
+        const auto stock = lduMatrix::solver::New(
+            solver_.fieldName(), solver_.matrix(), solver_.interfaceBouCoeffs(),
+            solver_.interfaceIntCoeffs(), solver_.interfaces(), entry);
+        const solverPerformance p = (stock().*scalarSolveOf)(psi_, source_, component);
         return {p.initialResidual(), p.finalResidual(), int(p.nIterations()), p.converged()};
     }
 
@@ -115,20 +106,20 @@ private:
 
 }  // namespace
 
-class BanditSolver : public lduMatrix::solver {
+class BanditSolver : public SolverBase {
 public:
     TypeNameNoDebug("PCGBandit");
-    using lduMatrix::solver::solver;
+    using SolverBase::SolverBase;
 
     solverPerformance scalarSolve(solveScalarField& psi, const solveScalarField& source,
-                                  direction component) const override {
+                                  direction component) const {
         const Performance p = dispatch(psi, source, component);
         return solverPerformance(typeName, fieldName_, p.initial, p.final, p.iterations,
-                                 p.converged);
+                                 p.converged, false);
     }
 
     solverPerformance solve(scalarField& psi, const scalarField& source,
-                            direction component) const override {
+                            direction component) const {
         PrecisionAdaptor<solveScalar, scalar> wide(psi);
         return scalarSolve(wide.ref(), ConstPrecisionAdaptor<solveScalar, scalar>(source)(),
                            component);
@@ -144,22 +135,21 @@ private:
         // GAMG's coarsest level has no registry, may lie on only some ranks, and is too small to
         // tune. Only the user knows a solver for a matrix that is symmetric on some ranks alone.
         const bool usual =
-            mesh.hasDb() && mesh.comm() == UPstream::worldComm && kinds[0] != kinds[1];
+            hasRegistry(mesh) && mesh.comm() == UPstream::worldComm && kinds[0] != kinds[1];
         FoamSession* session = usual ? &FoamSession::of(mesh.thisDb().time()) : nullptr;
         const auto* known = usual ? session->find(*this, controlDict_, !kinds[1]) : nullptr;
         if (!known) {
-            const word named = controlDict_.getOrDefault<word>("ownSolver", word::null);
+            const word named = controlDict_.lookupOrDefault<word>("ownSolver", word::null);
             const dictionary own = ownEntry(*this, controlDict_, !kinds[1], named);
             return FoamHost(*this, own, psi, source, component).solveWithOwn();
         }
         FoamHost host(*this, known->own, psi, source, component);
         host.tolerances = {tolerance_, relTol_, int(minIter_),
-                           int(std::min<label>(maxIter_, INT_MAX)),
-                           normType_ != lduMatrix::normTypes::NO_NORM};
+                           int(std::min<label>(maxIter_, INT_MAX)), normalised()};
         // A negative nSweeps asks for that many, whatever the residual.
         if (known->nSweeps < 0) host.tolerances = {0, 0, 0, -known->nSweeps, true};
         if (known->nSweeps > 1) host.tolerances.leastIterations = known->nSweeps;
-        if (log_ >= 2 || lduMatrix::debug >= 2) {
+        if (verbose() || lduMatrix::debug >= 2) {
             host.monitor = [](int iteration, double residual) {
                 Info << typeName << ":  Iteration " << iteration << " residual = " << residual
                      << endl;

@@ -11,7 +11,7 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import enable
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running import parallel, scripts
-from pcgbandit_server.foam.running.case import Case
+from pcgbandit_server.foam.running.case import MODULAR, Case
 from pcgbandit_server.foam.running.gate import ORIGINAL, VARIABLE, Program, without_option
 from pcgbandit_server.foam.running.logs import tail
 from pcgbandit_server.foam.running.options import Options
@@ -139,7 +139,7 @@ def _until_solver(
     script, solver = workspace.top / str(workspace.start.script), list[Program]()
 
     def at_solver(program: Program) -> None:
-        named = program.name == program.case.control("application")
+        named = program.name in (program.case.named_application or program.name, *MODULAR)
         if named or not scripts.starts_application(script, program.case):  # Else an earlier stage
             solver.append(program)
             raise Stop
@@ -173,7 +173,7 @@ def _until_solver(
     as_decomposed = run.is_as_decomposed(case)
     if "-parallel" not in program.arguments:
         parallel.remove_decomposition(case)
-    if program.name != case.control("application"):
+    if program.name != case.named_application:
         case.set_controls({"application": program.name})
     for log in case.path.glob("log.*"):
         if not log.stat().st_size:  # The solver's: with it there, runApplication would skip.

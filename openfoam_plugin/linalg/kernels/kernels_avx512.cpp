@@ -4,9 +4,6 @@
 #include "target.hpp"
 
 PCGBANDIT_TARGET("avx512f,avx512dq,avx512bw,avx512vl,fma")
-#ifndef __clang__
-#pragma GCC target("prefer-vector-width=512")
-#endif
 #define XXH_VECTOR 2  // AVX2, which the pragma does not announce
 #include "kernel_templates.hpp"
 

@@ -47,8 +47,10 @@ std::uint64_t PatchedSystem::topologyFingerprint() const {
     const System& s = system_;
     std::uint64_t hash =
         fingerprintOf(s.neighbour, s.faces, fingerprintOf(s.owner, s.faces, s.rows));
-    for (const Patch& p : patches_) hash = fingerprintOf(p.rows, p.faces, hash + p.foreign);
-    return hash;
+    for (const Patch& p : patches_) hash = p.foreign ? hash : fingerprintOf(p.rows, p.faces, hash);
+    // A sliding patch may change its faces. Only the rows that it touches are built on.
+    const std::vector<Index> touched = rows(true);
+    return touched.empty() ? hash : fingerprintOf(touched.data(), Index(touched.size()), hash + 1);
 }
 
 std::uint64_t PatchedSystem::valueFingerprint() const {

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing.syntax import Block, parse
+from pcgbandit_server.foam.install.fork import is_org
 from pcgbandit_server.store.files import stage
 
 MAX_BYTES = 16 << 20
@@ -30,8 +31,9 @@ class Source:
 
 
 def stored(path: Path) -> Path | None:
-    """The file that OpenFOAM opens for `path`: itself, or else its gzipped form."""
-    return next((Path(name) for name in (path, f"{path}.gz") if os.path.isfile(name)), None)
+    """The file that OpenFOAM opens for `path`: itself, or else gzipped or, in .org, its .orig."""
+    names = [f"{path}{end}" for end in ("", ".gz", *[".orig"] * is_org())]
+    return next((Path(name) for name in names if os.path.isfile(name)), None)
 
 
 class CaseFiles:

@@ -9,12 +9,21 @@ from pcgbandit_server.foam.editing.editor import Editor
 from pcgbandit_server.foam.editing.files import CaseFiles, cannot_tell
 from pcgbandit_server.foam.editing.resolve import resolve
 from pcgbandit_server.foam.editing.syntax import Token
+from pcgbandit_server.foam.install.fork import is_org
 
 NAME = "PCGBandit"
 CONTROL_DICT = "system/controlDict"
+FILE_NAME = f'"lib{NAME}.so"'
+
+
+def _item() -> str:
+    """openfoam.org takes a name in `libs` as it is."""
+    return FILE_NAME if is_org() else NAME
 
 
 def _names_plugin(token: str) -> bool:
+    if is_org():
+        return Path(token.strip('"')).name == FILE_NAME.strip('"')
     return Path(token.strip('"')).stem.removeprefix("lib") == NAME
 
 
@@ -39,7 +48,7 @@ def list_library(editor: Editor) -> bool:
         application = top.entries.get("application")
         certain = isinstance(application, Value) and not application.unknown
         after = next(source.root.find(["application"]), None) if certain else None
-        editor.insert(source, source.root, (), "libs", f"({NAME})", after)
+        editor.insert(source, source.root, (), "libs", f"({_item()})", after)
     elif "(" not in libs.tokens[:2] or libs.tokens[-1] != ")":
         raise UserError(f"{libs.place}: libs is not a list. Write it as libs (...);")
     elif (place := editor.own_place(libs)) and _is_list(place.entry.values):
@@ -48,10 +57,10 @@ def list_library(editor: Editor) -> bool:
         raise cannot_tell(libs.unknown)
     else:
         names = libs.tokens[libs.tokens.index("(") + 1 : -1]
-        editor.set(file, top, ("libs",), f"({' '.join([*names, NAME])})")
+        editor.set(file, top, ("libs",), f"({' '.join([*names, _item()])})")
     editor.flush()
     libs = _read_libs(editor)[1]
-    if not libs or not _keeps_its_items(libs) or NAME not in libs.tokens:
+    if not libs or not _keeps_its_items(libs) or _item() not in libs.tokens:
         raise cannot_tell(f"{file} overrides or removes its own libs")
     return True
 
@@ -70,9 +79,9 @@ def _with_plugin(place: Place) -> str:
     text, values = place.source.text, place.entry.values
     last = values[-2]
     if last.text == "(":
-        addition = splice.Splice(last.end, last.end, NAME)
+        addition = splice.Splice(last.end, last.end, _item())
     else:
-        addition = splice.extend_list(text, values[:-1], NAME)
+        addition = splice.extend_list(text, values[:-1], _item())
     edited = splice.apply(text, [*_recount(values, +1), addition])
     return edited[values[0].start : values[-1].end + len(edited) - len(text)]
 
@@ -90,7 +99,9 @@ def _recount(values: list[Token], change: int) -> list[splice.Splice]:
 def unlist_library(editor: Editor) -> None:
     """Take the plugin out of a list that has changed since it was put in."""
     place = editor.own_place(_read_libs(editor)[1])
-    if place and (ours := [token for token in place.entry.values if token.text == NAME]):
+    if place and (
+        ours := [token for token in place.entry.values if token.text in (NAME, FILE_NAME)]
+    ):
         values = place.entry.values
         for edit in [*_recount(values, -1), splice.remove(place.source.text, ours[-1])]:
             editor.edit(place.source, edit)

@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.foam.editing.library import NAME
+from pcgbandit_server.foam.editing.library import FILE_NAME, NAME
+from pcgbandit_server.foam.install.fork import is_org
 
 
 def load_failure(environment: Mapping[str, str]) -> str | None:
@@ -16,19 +18,24 @@ def load_failure(environment: Mapping[str, str]) -> str | None:
     A solver only warns about such a library, and binds its symbols late. This probe fails, binds
     them all at once, and runs in an empty folder, away from any code in the case.
     """
-    probe = shutil.which("foamHasLibrary", path=environment.get("PATH", os.defpath))
+    org = is_org(environment)
+    name = "foamDictionary" if org else "foamHasLibrary"
+    probe = shutil.which(name, path=environment.get("PATH", os.defpath))
     if not probe:
-        return "OpenFOAM's foamHasLibrary is not on the PATH"
+        return f"OpenFOAM's {name} is not on the PATH"
     with tempfile.TemporaryDirectory() as empty:
+        Path(empty, "nothing").write_text("nothing 0;")
         result = subprocess.run(
-            [probe, "-verbose", NAME],
+            [probe, *(["-libs", f"({FILE_NAME})", "nothing"] if org else ["-verbose", NAME])],
             env={**environment, "LD_BIND_NOW": "1", "PWD": empty},
             cwd=empty,
             capture_output=True,
             text=True,
             errors="replace",
         )
-    return (result.stderr + result.stdout).strip() or "no message" if result.returncode else None
+    said = (result.stderr + result.stdout).strip()
+    # openfoam.org has no program for this, and its others only warn.
+    return said or "no message" if result.returncode or (org and NAME in said) else None
 
 
 def check_library() -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pcgbandit_server.foam.editing.dictionary import Dictionary, Value
 from pcgbandit_server.foam.editing.syntax import MAX_DEPTH
+from pcgbandit_server.foam.install.fork import is_org
 
 VARIABLE = re.compile(r"\$\{([^${}]*)\}|\$(\w[\w.:]*\w|\w)")
 MAX_EXPANSION = 4096  # characters in a key or a file's name: Linux takes no longer path
@@ -16,6 +17,8 @@ def search(name: str, scope: Dictionary, patterns: bool) -> Value | Dictionary |
     lineage = [scope]
     while parent := lineage[-1].parent:
         lineage.append(parent)
+    if is_org():
+        return _slashed(name, lineage, patterns)
     if "/" in name:
         return (lineage[-1] if name[0] == "/" else scope).get(name, patterns)
     if name[:1] in (":", "^"):
@@ -23,6 +26,17 @@ def search(name: str, scope: Dictionary, patterns: bool) -> Value | Dictionary |
     if "." in name:
         return _dotted(name, scope, patterns)
     return next(filter(None, (outer.get(name, patterns) for outer in lineage if name)), None)
+
+
+def _slashed(name: str, lineage: list[Dictionary], patterns: bool) -> Value | Dictionary | None:
+    """In openfoam.org a dot parts nothing, `!` is the top, and a path may start further out."""
+    first = name.partition("/")[0]
+    if name[:1] == "!":
+        return lineage[-1].get(name[1:], patterns)
+    if first in (".", ".."):
+        return lineage[0].get(name, patterns)
+    found = (outer for outer in lineage if first and outer.get(first, patterns))
+    return next((outer.get(name, patterns) for outer in found), None)
 
 
 def _dotted(name: str, scope: Dictionary, patterns: bool) -> Value | Dictionary | None:

@@ -16,6 +16,7 @@ from pcgbandit_server.foam.editing.editor import Editor, Keys, at, same, text_of
 from pcgbandit_server.foam.editing.files import CaseFiles, cannot_tell, stored
 from pcgbandit_server.foam.editing.library import CONTROL_DICT, NAME
 from pcgbandit_server.foam.editing.resolve import resolve
+from pcgbandit_server.foam.install.fork import is_org
 
 DEFAULT_REGION = "region0"
 FINITE_AREA = "finite-area"
@@ -151,10 +152,14 @@ def _present(file: Path) -> bool:
 
 def _is_region(case: Path, folder: Path) -> bool:
     """OpenFOAM reads system/NAME only for a mesh of that name. Before the meshing, that shows in
-    the region's fields or properties, in `regionProperties`, or in the script that makes it."""
+    the region's fields or properties, in a list of regions, or in the script that makes it."""
     name = (folder.parent if folder.name == FINITE_AREA else folder).as_posix()
     parents = ("constant", "[0-9]*", "processor*/constant")
     if name == "." or any(any(case.glob(f"{each}/{glob.escape(name)}/")) for each in parents):
+        return True
+    if is_org() and resolve(CaseFiles(case), case / CONTROL_DICT, {"functions"}).get(
+        f"regionSolvers/{name}", patterns=False
+    ):
         return True
     listing = case / "constant/regionProperties"
     if stored(listing):

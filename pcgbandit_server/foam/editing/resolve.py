@@ -12,8 +12,9 @@ from typing import NamedTuple
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import includes, macros
 from pcgbandit_server.foam.editing.dictionary import Dictionary, Place, Value, matches
-from pcgbandit_server.foam.editing.files import CaseFiles, Source
+from pcgbandit_server.foam.editing.files import CaseFiles, Source, stored
 from pcgbandit_server.foam.editing.syntax import MAX_DEPTH, MODES, Block, Token, parse_value
+from pcgbandit_server.foam.install.fork import is_org
 
 MAX_ITEMS = 1_000_000
 ITEMS_PER_INCLUDE = 50  # Finding a file takes about as long as reading that many entries.
@@ -57,6 +58,7 @@ class _Resolver:
         self.mode = "merge"
         self.conditions: list[str] = []
         self.items = 0
+        self.others: dict[Source, Dictionary] = {}
 
     @property
     def condition(self) -> str:
@@ -179,6 +181,7 @@ class _Resolver:
     ) -> None:
         if not isinstance(base, Dictionary):
             return
+        mode = "protect" if is_org() else mode  # There a macro replaces no key.
         copied = 0
         # `base` grows meanwhile if it lies in `target` and holds a dictionary of its own name.
         while keys := list(base.entries)[copied:]:
@@ -209,7 +212,25 @@ class _Resolver:
 
     def look_up(self, macro: str, scope: Dictionary, patterns: bool) -> Value | Dictionary | None:
         name = self.macro_name(macro, scope)
+        if name and "!" in name[1:] and is_org():
+            file, _, name = name.partition("!")
+            scope = self.other_file(self.top.sources[0].path.parent / file)
         return macros.search(name, scope, patterns) if name else None
+
+    def other_file(self, file: Path) -> Dictionary:
+        """For openfoam.org's $file!key. What it copies is never edited in that file."""
+        if not stored(file):
+            self.top.unknown = self.top.unknown or f"A macro names {file}, which cannot be found"
+            return Dictionary()
+        source = self.files.read(file)
+        if source not in self.others:
+            self.others[source] = other = Dictionary(sources=[source])
+            inner = _Resolver(self.files, other, ())
+            inner.others, inner.items = self.others, self.items + ITEMS_PER_INCLUDE
+            inner.fill(other, source.root, _Scope(source, (), file.parent, len(self.others)))
+            self.items = inner.items
+            self.top.sources += other.sources
+        return self.others[source]
 
     def directive(self, target: Dictionary, place: Place, scope: _Scope) -> None:
         name, arguments = place.entry.name, place.entry.values

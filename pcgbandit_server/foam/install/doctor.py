@@ -36,6 +36,25 @@ FILES = {
     "0/T": """dimensions [0 0 0 1 0 0 0]; internalField uniform 0;
         boundaryField { walls { type fixedValue; value uniform 1; } }""",
 }
+# For openfoam.org, where the solvers that last are modules: a flow that starts through that cube.
+ORG_FILES = {
+    "system/controlDict": FILES["system/controlDict"].replace(
+        "application laplacianFoam", "solver incompressibleFluid"
+    ),
+    "system/blockMeshDict": FILES["system/blockMeshDict"],
+    "system/fvSchemes": """ddtSchemes { default Euler; } gradSchemes { default Gauss linear; }
+        divSchemes { default Gauss linear; } laplacianSchemes { default Gauss linear orthogonal; }
+        interpolationSchemes { default linear; } snGradSchemes { default orthogonal; }""",
+    "system/fvSolution": """solvers { "p.*" { solver PCG; preconditioner DIC; tolerance 1e-8; } }
+        PIMPLE { momentumPredictor no; pRefCell 0; pRefValue 0; }""",
+    "constant/physicalProperties": "viscosityModel constant; nu [0 2 -1 0 0 0 0] 0.001;",
+    "constant/momentumTransport": "simulationType laminar;",
+    "0/U": """dimensions [0 1 -1 0 0 0 0]; internalField uniform (0 0 0);
+        boundaryField { walls { type fixedValue; value uniform (0.01 0 0); } }""",
+    "0/p": """dimensions [0 2 -2 0 0 0 0]; internalField uniform 0;
+        boundaryField { walls { type zeroGradient; } }""",
+}
+CLASSES = {"0/T": "volScalarField", "0/p": "volScalarField", "0/U": "volVectorField"}
 
 
 class Finding(NamedTuple):
@@ -70,17 +89,15 @@ def examine() -> Iterator[Finding]:
 def _case(foam: installation.Installation, folder: Path, ranks: int = 1) -> Path:
     header = "FoamFile {{ version 2.0; format ascii; class {}; object {}; }}\n"
     files = {
-        name: header.format("volScalarField" if name == "0/T" else "dictionary", Path(name).name)
-        + f"{text}\n"
-        for name, text in FILES.items()
+        name: header.format(CLASSES.get(name, "dictionary"), Path(name).name) + f"{text}\n"
+        for name, text in (ORG_FILES if foam.openfoam.org else FILES).items()
     }
     recipe = Recipe("doctor", [], files=files)
     keys = {"deterministic": "yes"}  # So that even this short a run waits for its server.
     return prepare(foam, recipe, folder, ranks=ranks, keys=keys, limit=LIMIT_SECONDS)
 
 
-def _checked_solves(folder: Path, ranks: int) -> int:
-    foam = installation.ensure_installed()
+def checked_solves(foam: installation.Installation, folder: Path, ranks: int = 1) -> int:
     case = _case(foam, folder, ranks)
     alone = {"PCGBANDIT_SERVER": "none", "PCGBANDIT_AUDIT": "PCGBandit"}
     solve(foam, case, alone, limit=LIMIT_SECONDS)
@@ -94,7 +111,7 @@ def _checked_solves(folder: Path, ranks: int) -> int:
 def _openfoam(_: Path) -> str:
     openfoam = find_openfoam()
     path = os.pathsep.join([str(openfoam.root / "bin"), *os.get_exec_path()])
-    if not (program := shutil.which("laplacianFoam", path=path)):
+    if not (program := shutil.which("foamRun" if openfoam.org else "laplacianFoam", path=path)):
         raise UserError(f"The programs of {openfoam.root} are not on PATH.")
     environment = {**os.environ, **openfoam.variables}
     started = subprocess.run([program, "-help"], env=environment, capture_output=True, text=True)
@@ -116,11 +133,12 @@ def _library(folder: Path) -> str:
     foam = installation.ensure_installed()
     if failure := load_failure(foam.environment):
         raise UserError(f"OpenFOAM cannot load {foam.library}:\n{failure}")
-    return f"{_checked_solves(folder, 1)} solves met their tolerance with {foam.library}"
+    return f"{checked_solves(foam, folder)} solves met their tolerance with {foam.library}"
 
 
 def _mpi(folder: Path) -> str:
-    return f"{_checked_solves(folder, 2)} solves met their tolerance on 2 ranks"
+    count = checked_solves(installation.ensure_installed(), folder, 2)
+    return f"{count} solves met their tolerance on 2 ranks"
 
 
 def _server(folder: Path) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -80,7 +81,29 @@ def ensure_installed() -> Installation:
     """Provision and build whatever is missing or stale. With nothing to do, it writes nothing."""
     foam = ensure_toolchain()
     plugin.build(foam.folder, plugin.sources(), foam.openfoam, foam.toolchain)
+    if not foam.openfoam.known:
+        _prove(foam)
     return foam
+
+
+def _prove(foam: Installation) -> None:
+    """A release later than we know must solve a case right, once after each build."""
+    from pcgbandit_server.foam.install.doctor import checked_solves
+
+    proof, built = foam.folder / "proven", (foam.folder / "fingerprint").read_bytes()
+    if proof.exists() and proof.read_bytes() == built:
+        return
+    said = f"OpenFOAM {foam.openfoam.version} is later than any that PCGBandit knows"
+    try:
+        with tempfile.TemporaryDirectory(prefix="pcgbandit-") as folder:
+            count = checked_solves(foam, Path(folder))
+    except UserError as error:
+        raise UserError(
+            f"{said}, and a trial on it failed. {error}\nUpdate PCGBandit, or use an earlier "
+            "OpenFOAM."
+        ) from None
+    print(f"{said}. A trial's {count} solves met their tolerance.", file=sys.stderr)
+    write_whole(proof, built)
 
 
 def ensure_toolchain() -> Installation:

@@ -9,10 +9,14 @@ from pathlib import Path
 
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.install import conda
+from pcgbandit_server.foam.install.fork import is_org
 from pcgbandit_server.foam.install.home import home
 
 VERSION = "2412"
-OLDEST = 2112  # Before it, the solver tables and error handling that the plugin uses differ.
+# The releases that the plugin is written for, by whether they are openfoam.org's. Before them, the
+# solver tables, error handling and mesh objects that it uses differ.
+KNOWN = {False: range(2112, 2506 + 1), True: range(11, 13 + 1)}
+DEVELOPMENT = 99  # OpenFOAM-dev, which is later than every release of openfoam.org
 PROVISIONED = f"openfoam-{VERSION}"
 # conda-forge's package puts three things where its own binaries and wmake do not look.
 MENDS = {
@@ -24,7 +28,7 @@ MENDS = {
 
 @dataclass(frozen=True)
 class OpenFOAM:
-    """One openfoam.com installation."""
+    """One installation, of either fork."""
 
     root: Path
     version: str
@@ -33,6 +37,19 @@ class OpenFOAM:
     tutorials: Path
     variables: dict[str, str]  # What the current environment lacks, apart from search paths.
     provisioned: bool
+
+    @property
+    def org(self) -> bool:
+        """Whether it is from openfoam.org, whose versions have no leading v."""
+        return not self.version.startswith("v")
+
+    @property
+    def release(self) -> int:
+        return _number(self.version)
+
+    @property
+    def known(self) -> bool:
+        return self.release in KNOWN[self.org]
 
     @property
     def from_conda(self) -> bool:
@@ -47,7 +64,7 @@ def find_openfoam() -> OpenFOAM:
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         raise UserError(
             "No OpenFOAM is active, and conda-forge builds it only for Linux on x86-64. Source "
-            "the etc/bashrc of an openfoam.com installation, or use `pcgbandit run --docker`."
+            "the etc/bashrc of your own installation, or use `pcgbandit run --docker`."
         )
     specs = (f"openfoam={VERSION}", *conda.COMPILER, *conda.LIBRARIES)
     root = conda.provision(PROVISIONED, specs, MENDS)
@@ -69,6 +86,11 @@ def _activate(root: Path) -> dict[str, str]:
     }
 
 
+def _number(version: str) -> int:
+    digits = re.search(r"\d+", version)
+    return int(digits[0]) if digits else DEVELOPMENT
+
+
 def _describe(root: Path, variables: dict[str, str], provisioned: bool) -> OpenFOAM:
     environment = {**os.environ, **variables}
     instead = f"or `unset WM_PROJECT_DIR` to have OpenFOAM v{VERSION} downloaded."
@@ -77,21 +99,28 @@ def _describe(root: Path, variables: dict[str, str], provisioned: bool) -> OpenF
             f"WM_PROJECT_DIR names {root}, which does not exist. "
             f"Source your OpenFOAM's etc/bashrc again, {instead}"
         )
-    # The oldest releases have no FOAM_API.
-    release = environment.get("FOAM_API") or environment.get("WM_PROJECT_VERSION", "")
-    if (number := re.fullmatch(r"v?(\d{4})\+?", release)) and int(number[1]) < OLDEST:
+    org = is_org(environment)
+    # The oldest releases of openfoam.com have no FOAM_API.
+    version = environment.get("FOAM_API") or environment.get("WM_PROJECT_VERSION", "")
+    if com := re.fullmatch(r"v?(\d{4})\+?", version):
+        version = f"v{com[1]}"
+    if (org or com) and _number(version) < (oldest := KNOWN[org].start):
         raise UserError(
-            f"OpenFOAM v{number[1]} is too old: PCGBandit refuses releases before v{OLDEST}. "
-            f"Source the etc/bashrc of a later one, {instead}"
+            f"OpenFOAM {version} is too old: PCGBandit refuses releases before "
+            f"{'v' * (not org)}{oldest}. Source the etc/bashrc of a later one, {instead}"
         )
-    if not {"FOAM_API", "WM_OPTIONS"} <= environment.keys():
+    if not (org or com) or "WM_OPTIONS" not in environment:
         raise UserError(
-            f"{root} is not an activated openfoam.com installation: FOAM_API or WM_OPTIONS is "
-            "not set. The openfoam.org and foam-extend forks are not supported. "
-            f"Source the etc/bashrc of an openfoam.com release, {instead}"
+            f"{root} is not an activated installation of openfoam.com or openfoam.org: "
+            "WM_OPTIONS or its version is not set. foam-extend is not supported. "
+            f"Source the etc/bashrc of one of the two, {instead}"
         )
-    api = environment["FOAM_API"]
-    candidates = (root / "src", root / f"include/OpenFOAM-{api}/src")
+    if environment.get("WM_PRECISION_OPTION", "DP") not in ("DP", "SPDP"):
+        raise UserError(
+            f"The OpenFOAM in {root} is set to {environment['WM_PRECISION_OPTION']}, and PCGBandit "
+            f"needs one that solves in double precision. Activate a DP or SPDP build, {instead}"
+        )
+    candidates = (root / "src", root / f"include/OpenFOAM-{_number(version)}/src")
     sources = next((folder for folder in candidates if (folder / "OpenFOAM").is_dir()), None)
     if sources is None:
         raise UserError(
@@ -101,7 +130,7 @@ def _describe(root: Path, variables: dict[str, str], provisioned: bool) -> OpenF
     tutorials = environment.get("FOAM_TUTORIALS") or str(root / "tutorials")
     return OpenFOAM(
         root=root,
-        version=f"v{api}",
+        version=version,
         options=environment["WM_OPTIONS"],
         sources=sources,
         tutorials=Path(tutorials),

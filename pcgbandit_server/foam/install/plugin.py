@@ -96,6 +96,7 @@ def _wmake(folder: Path, openfoam: OpenFOAM, toolchain: Toolchain) -> None:
     # As system headers, OpenFOAM's own raise no warnings.
     headers = ("OpenFOAM", "OSspecific/POSIX", "finiteVolume", "meshTools")
     cxxflags = [f"-isystem{openfoam.sources / name / 'lnInclude'}" for name in headers]
+    cxxflags += [f"-DPCGBANDIT_RELEASE={openfoam.release}"] * openfoam.org
     cxxflags += toolchain.cxxflags + ["-Werror"] * warnings_are_errors()
     environment = {
         **os.environ,

@@ -35,6 +35,7 @@ class Toolchain:
 def find_toolchain(openfoam: OpenFOAM, scratch: Path) -> Toolchain:
     """Use the libraries that the compiler can find, else download them. Files go in `scratch`."""
     compiler = _compiler(openfoam)
+    filesystem = [] if openfoam.provisioned else _filesystem_library(compiler)
     if openfoam.from_conda:
         found = Toolchain(compiler, _headers(openfoam.root), _library(openfoam.root / "lib"))
     else:
@@ -48,6 +49,7 @@ def find_toolchain(openfoam: OpenFOAM, scratch: Path) -> Toolchain:
                 f"{tried.stderr[-2000:]}\nActivate a C++17 compiler that suits your OpenFOAM."
             )
     found.cxxflags.append("-DMSGPACK_NO_BOOST")
+    found.ldflags.extend(filesystem)
     # Only in a conda prefix do we know that hypre was built against this OpenFOAM's MPI.
     include, lib = openfoam.root / "include", openfoam.root / "lib"
     if openfoam.from_conda and (include / "HYPRE.h").exists() and (include / "mpi.h").exists():
@@ -66,7 +68,10 @@ def _compiler(openfoam: OpenFOAM) -> str:
         raise UserError(
             f"wmake or make is not on PATH. Install make, and source {openfoam.root}/etc/bashrc."
         )
-    shown = subprocess.run(["wmake", "-show-cxx"], capture_output=True, text=True).stdout
+    if openfoam.org:
+        shown = os.environ.get("WM_CXX", "")
+    else:
+        shown = subprocess.run(["wmake", "-show-cxx"], capture_output=True, text=True).stdout
     named = next(iter(shlex.split(shown)), "g++")
     if not (found := shutil.which(named)):
         raise UserError(
@@ -74,6 +79,18 @@ def _compiler(openfoam: OpenFOAM) -> str:
             "Install that compiler, or load its module."
         )
     return found
+
+
+def _filesystem_library(compiler: str) -> list[str]:
+    """std::filesystem came with GCC 8, which keeps it in a library of its own."""
+    command = [compiler, "-std=c++17", "-E", "-dM", "-x", "c++", "-"]
+    macros = subprocess.run(command, input="#include <filesystem>", capture_output=True, text=True)
+    if macros.returncode:
+        raise UserError(
+            f"{compiler} lacks C++17's library:\n{macros.stderr[-500:]}\n"
+            "Put GCC 8 or later first on PATH, for example by loading its module."
+        )
+    return ["-lstdc++fs"] * ("#define _GLIBCXX_RELEASE 8\n" in macros.stdout)
 
 
 def _headers(prefix: Path) -> list[str]:

@@ -10,11 +10,15 @@ from pathlib import Path
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.editing import read_dictionary, set_entries
 from pcgbandit_server.foam.editing.dictionary import Dictionary
+from pcgbandit_server.foam.editing.files import stored
+from pcgbandit_server.foam.install.fork import is_org
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 # One rank's folder, or a collated one for all ranks or for a range of them
 PROCESSOR = re.compile(r"processor(?P<rank>\d+)|processors(?P<ranks>\d+)(_(?P<first>\d+)-\d+)?")
 TRUE = ("yes", "on", "true", "y", "t", "1")
+# openfoam.org's programs that run solver modules, and the key of controlDict that each reads
+MODULAR = {"foamRun": "solver", "foamMultiRun": "regionSolvers"}
 BY_TIME = ("runTime", "adjustable", "adjustableRunTime")
 
 
@@ -40,7 +44,7 @@ class Case:
 
     @property
     def exists(self) -> bool:
-        return any((self.path / f"system/controlDict{end}").is_file() for end in ("", ".gz"))
+        return stored(self.path / "system/controlDict") is not None
 
     def clone(self, folder: Path) -> "Case":
         return Case(Path(shutil.copytree(self.path, folder, symlinks=True)))
@@ -58,11 +62,18 @@ class Case:
         set_entries(self.path / "system/controlDict", entries)
 
     @property
+    def named_application(self) -> str:
+        """What controlDict names, if anything. openfoam.org's names only the modules to run."""
+        controls = read_dictionary(self.path / "system/controlDict")
+        modular = (name for name, key in MODULAR.items() if is_org() and key in controls.entries)
+        return controls.text("application") or next(modular, "")
+
+    @property
     def application(self) -> str:
-        if not re.fullmatch(r"\w[\w.+-]*", name := self.control("application")):
+        if not re.fullmatch(r"\w[\w.+-]*", name := self.named_application):
             raise UserError(
                 f"{self.path / 'system/controlDict'} names no solver. "
-                "Add a line such as `application pimpleFoam;`."
+                f"Add a line such as `application {'foamRun' if is_org() else 'pimpleFoam'};`."
             )
         return name
 
@@ -127,8 +138,8 @@ class Case:
         """OpenFOAM's time index at the start. It counts on from that of the run which wrote it."""
         start = self.start_time
         clocks = [path / "uniform/time" for path in self.times if float(path.name) == start]
-        stored = [file for file in clocks if file.exists()]
-        return int(read_dictionary(stored[0]).text("index", "0")) if stored else 0
+        found = [file for file in clocks if file.exists()]
+        return int(read_dictionary(found[0]).text("index", "0")) if found else 0
 
     @property
     def end_time(self) -> float | None:

@@ -30,7 +30,9 @@ def decompose(
             file.write_text(HEADER)
         if read_dictionary(file).text("numberOfSubdomains") != str(ranks):
             entries = {"numberOfSubdomains": str(ranks), "method": "scotch"}
-            stale = dict.fromkeys(["regions", "distributed", "coeffs", "scotchCoeffs"])
+            stale = dict.fromkeys(
+                ["regions", "distributed", "coeffs", "scotchCoeffs", "decomposer"]
+            )
             set_entries(file, entries | stale)
     # With several threads, Scotch cuts the same mesh differently from one run to the next.
     environment = {"SCOTCH_PTHREAD_NUMBER": "1", **foam.environment, **(variables or {})}
@@ -60,8 +62,11 @@ def reconstruct(
     made = {mesh.relative_to(part).parts[0] for mesh in meshes if not _is_decomposed(mesh, case)}
     for instance in sorted(made, key=lambda name: -1 if name == "constant" else float(name)):
         chosen = ["-constant", "-time", "none"] if instance == "constant" else ["-time", instance]
-        command = ["reconstructParMesh", *chosen, *file_handler(case)]
-        _for_each_region(command, case, environment, limit)
+        if not foam.openfoam.org:
+            command = ["reconstructParMesh", *chosen]
+        else:  # Its reconstructPar makes the mesh too.
+            command = ["reconstructPar", *chosen[: 1 if instance == "constant" else 2], "-noFields"]
+        _for_each_region([*command, *file_handler(case)], case, environment, limit)
     _for_each_region(["reconstructPar", *times, *file_handler(case)], case, environment, limit)
 
 
@@ -90,7 +95,8 @@ def _for_each_region(
     command: list[str], case: Case, environment: Mapping[str, str], limit: float | None
 ) -> None:
     choices = [["-allRegions"]]
-    if not any(case.path.glob("constant/regionProperties*")):
+    listed = any(case.path.glob("constant/regionProperties*"))
+    if not listed and case.named_application != "foamMultiRun":
         meshes = {
             mesh.parent.name
             for part in (case.path, case.parts[0])

@@ -40,7 +40,7 @@ class ProgressBar(Progress):
         solver, start, end = None, 0.0, None
         if solving and Case(folder).exists:
             case = Case(folder)
-            solver, start, end = case.control("application"), case.start_time, case.end_time
+            solver, start, end = case.named_application, case.start_time, case.end_time
         bar = rich.progress.Progress(
             rich.progress.TextColumn("{task.description:<24}", markup=False),
             rich.progress.BarColumn(),

@@ -79,6 +79,15 @@ def find_folder(source: str | Path, tutorials: Path | None) -> Path:
 def _load(foam: Installation, name: str, keys: dict[str, Any]) -> Recipe:
     if keys.pop("format") != FORMAT:
         raise UserError(f"cases/{name}.toml is not in format {FORMAT}. Reinstall PCGBandit.")
+    if foam.openfoam.org and keys["tutorials"]:
+        if "org_tutorials" not in keys:
+            raise UserError(
+                f"{name} is made from a tutorial of openfoam.com. With OpenFOAM "
+                f"{foam.openfoam.version}, take pitzDaily, a case of your own, or one of its "
+                "tutorials, such as incompressibleFluid/cavity."
+            )
+        keys["tutorials"] = keys["org_tutorials"]
+    keys.pop("org_tutorials", None)
     fallback = keys.pop("fallback", {})
     needed = fallback.pop("unless_installed", [])
     if not all(shutil.which(each, path=foam.environment["PATH"]) for each in needed):

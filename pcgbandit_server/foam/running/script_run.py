@@ -12,7 +12,7 @@ from pathlib import Path
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.foam.install.installation import Installation
 from pcgbandit_server.foam.running import parallel, scripts
-from pcgbandit_server.foam.running.case import NUMBER, PROCESSOR, Case
+from pcgbandit_server.foam.running.case import MODULAR, NUMBER, PROCESSOR, Case
 from pcgbandit_server.foam.running.gate import ORIGINAL, Gate, Program
 from pcgbandit_server.foam.running.logs import end_of, tail
 from pcgbandit_server.foam.running.process import Outcome, execute
@@ -152,7 +152,9 @@ class ScriptRun:
         """A case that only makes a mesh names a utility as its application."""
         if not program.case.exists:
             return False
-        if program.name != program.case.control("application"):
+        if program.name in MODULAR:
+            return True
+        if program.name != program.case.named_application:
             return program.name.endswith("Foam") and not _NO_SOLVER.fullmatch(program.name)
         shipped = Path(program.executable).is_relative_to(self.foam.openfoam.root.resolve())
         alone = program.case.path == self.workspace

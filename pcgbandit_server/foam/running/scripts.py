@@ -58,7 +58,7 @@ def makes_mesh(script: Path) -> bool:
 def starts_application(script: Path, case: Case) -> bool:
     text = text_of(script)
     return (
-        names(text, case.control("application"))
+        names(text, case.named_application)
         or "application" in text.replace("runApplication", "").lower()
     )
 

@@ -90,7 +90,7 @@ def _is_result(time: Path) -> bool:
 
 def _has_been_solved(case: Case) -> bool:
     later = [time for part in {case.path, case.parts[0]} for time in time_folders(part)[1:]]
-    name = case.control("application")
+    name = case.named_application
     logs = [path for path in case.path.iterdir() if _LOG.fullmatch(path.name)]
     return any(map(_is_result, later)) or any(name in log.name.split(".") for log in logs)
 
