@@ -197,7 +197,8 @@ void Client::converse(double time, double wait, bool last) {
 
 Packed Client::hello() const {
     const std::vector<std::string> names = availableMethods();
-    const List methods(names.begin(), names.end());
+    List methods(names.begin(), names.end());
+    if (job_.ranks > 1) methods.emplace_back("gather");
     return Packed::map({{"ranks", job_.ranks},
                         {"isa", job_.isa},
                         {"methods", methods},

@@ -166,7 +166,10 @@ void Workspace::converge(Attempt& attempt, InnerSolver& solver, StoppingRule& ru
     ArmResult& result = attempt.result;
     const ReuseRule::Kind kind =
         std::uint64_t(attempt.request.slot) << 32 | attempt.method.variant();
-    const double share = setUp ? comm_.largest(solver.work()) / std::max(setUp->buildWork, 1.0) : 0;
+    const auto find = [&] {
+        return comm_.largest(solver.work()) / std::max(setUp->buildWork, 1.0);
+    };
+    const double share = setUp ? setUp->rule.share(attempt.method.variant(), find) : 0;
     Refinement refinement;
     for (;;) {
         const Patience patience = stale(setUp) ? setUp->rule.patience(kind, share) : Patience();

@@ -95,9 +95,11 @@ _USUAL = _multigrid("amg", "")
 _LIGHT = _multigrid("amg-light", " with less smoothing", pre=1)
 _HEAVY = _multigrid("amg-heavy", " with more smoothing", pre=3, post=3)
 _PLAIN = _multigrid("amg-plain", " with a quick set-up", prolongator="plain", pre=1)
+# Where messages are slow, one rank solves a larger level sooner than several exchange it.
+_GATHERED = _multigrid("amg-gathered", " with more levels on one rank", gather=5000)
 
 FAST_ARMS = [
-    *map(_with_history, (_USUAL, _LIGHT, _PLAIN, _HEAVY)),
+    *map(_with_history, (_USUAL, _LIGHT, _PLAIN, _HEAVY, _GATHERED)),
     _HEAVY,
     _PLAIN,
     _USUAL,

@@ -54,6 +54,8 @@ def select_arms(
             raise ValueError(f"static {index} is too large: the arms are 0 to {len(arms) - 1}")
         arms = [arms[index]]
     arms = [arm for arm in arms if arm.config["method"] in methods]
+    if "gather" not in methods and not isinstance(controls.get("arms"), list):
+        arms = [arm for arm in arms if "gather" not in arm.config]
     if not arms:
         raise ValueError("its keywords leave no arm that this build has")
     if len(arms) > limit:

@@ -45,14 +45,13 @@ public:
     }
     void wait() override {
         exchanges += !sends_.empty() || !receives_.empty();
-        mostMessages = std::max(mostMessages, long(std::max(sends_.size(), receives_.size())));
         for (const Message& m : sends_) put(m), sentBytes += long(m.bytes);
         for (const Message& m : receives_) take(m);
         sends_.clear(), receives_.clear();
     }
 
     long reductions = 0, exchanges = 0, sentBytes = 0;
-    long mostMessages = 0, longestReduction = 0;  // in one call
+    long longestReduction = 0;
     // True while this thread is inside the stand-in for MPI
     static inline thread_local bool communicating = false;
 

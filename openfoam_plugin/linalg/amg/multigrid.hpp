@@ -22,7 +22,7 @@ class Multigrid : public SinglePreconditioner {
 public:
     static constexpr int maxDegree = 6;
 
-    // A level moves onto fewer ranks while none gets more than `gatheredRows` of it.
+    // A level of up to `gatheredRows` moves onto one rank, and larger ones onto a few.
     Multigrid(Communicator& comm, LevelMatrix& fine, const Coarsening& coarsening,
               Index gatheredRows)
         : comm_(comm), fine_(fine), coarsening_(coarsening), gatheredRows_(gatheredRows) {}

@@ -89,13 +89,14 @@ void Equilibration::fixedValues(double* values) const {
 
 void Equilibration::Wrapped::apply(double* r, double* z) {
     const std::vector<double>& scales = e_.scales_;
-    double largest = 0;
-    for (std::size_t i = 0; i < scales.size(); ++i)
-        largest = std::max(largest, std::abs(scales[i] * r[i]));
-    const double unit = e_.topology_.comm.largest(largest);
-    for (std::size_t i = 0; i < scales.size(); ++i) e_.r_[i] = float(scales[i] * r[i] / unit);
+    if (unit_ == 0) {
+        for (std::size_t i = 0; i < scales.size(); ++i)
+            unit_ = std::max(unit_, std::abs(scales[i] * r[i]));
+        unit_ = e_.topology_.comm.largest(unit_);
+    }
+    for (std::size_t i = 0; i < scales.size(); ++i) e_.r_[i] = float(scales[i] * r[i] / unit_);
     inner_.apply(e_.r_.data(), e_.z_.data());
-    for (std::size_t i = 0; i < scales.size(); ++i) z[i] = unit * scales[i] * e_.z_[i];
+    for (std::size_t i = 0; i < scales.size(); ++i) z[i] = unit_ * scales[i] * e_.z_[i];
 }
 
 }  // namespace pcgbandit

@@ -22,12 +22,14 @@ public:
     class Wrapped : public LinearMap<double> {
     public:
         Wrapped(Equilibration& owner, LinearMap<float>& inner) : e_(owner), inner_(inner) {}
+        void restart(const Residual&, double) override { unit_ = 0; }
         void apply(double* r, double* z) override;
         double work() const override { return inner_.work() + 2.0 * e_.system_.rows; }
 
     private:
         Equilibration& e_;
         LinearMap<float>& inner_;
+        double unit_ = 0;  // from the first input of a pass, so that it takes one reduction
     };
 
 private:

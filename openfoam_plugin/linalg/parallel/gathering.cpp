@@ -7,6 +7,8 @@ namespace {
 
 // Merging only pairs of ranks leaves each as many neighbours, so a stage merges at least four.
 constexpr int leastDoublings = 2;
+// A level on one rank needs no exchanges. One on several still does, which pays for fewer rows.
+constexpr double sharedLevel = 0.25;
 Communicator serial;  // it has no state
 
 }  // namespace
@@ -26,7 +28,7 @@ std::optional<Partition> Gathering::next(const Partition& level, double mostRows
     comm_.max(busiest, all + 1);
 
     int k = all;
-    while (k > doublings_ && busiest[k] > mostRows) --k;
+    while (k > doublings_ && busiest[k] > (k < all ? sharedLevel : 1) * mostRows) --k;
     if (k < std::min(all, doublings_ + leastDoublings)) return std::nullopt;
     return Partition(comm_, Index(rowsAfter(doublings_ = k)));
 }

@@ -15,7 +15,8 @@ public:
 
     // Of the latest level. Once rank 0 has all rows, each rank goes on alone.
     Communicator& comm() const;
-    // The owners of the next level, if fewer ranks can hold it with `mostRows` each. Collective.
+    // The owners of the next level, if fewer ranks can hold it: one with `mostRows`, or several
+    // with a share of that each. Collective.
     std::optional<Partition> next(const Partition& level, double mostRows);
 
 private:

@@ -24,8 +24,15 @@ public:
 
     bool due(double reuse) const { return lost_ >= reuse; }
 
-    // The iterations after which a single solve should stop and rebuild. `share` is the cost of an
-    // iteration over that of a rebuild.
+    // The cost of an iteration over that of a rebuild. Finding it takes a reduction, so it is kept
+    // while the set-up is applied in the same way.
+    template <class Find>
+    double share(std::uint32_t variant, Find find) {
+        if (!share_ || share_->first != variant) share_ = {variant, find()};
+        return share_->second;
+    }
+
+    // The iterations after which a single solve should stop and rebuild.
     Patience patience(Kind kind, double share) const {
         const auto known = rates_.find(kind);
         const double rate = known == rates_.end() ? slowRate : known->second.best;
@@ -62,6 +69,7 @@ private:
         int count = 0;
     };
     std::map<Kind, Rate> rates_;
+    std::optional<std::pair<std::uint32_t, double>> share_;
     double assumedLoss_ = 0;
     double lost_ = 0;  // in rebuilds
 };
