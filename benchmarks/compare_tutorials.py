@@ -58,6 +58,7 @@ def tutorials(foam: Installation) -> list[str]:
         and "setups.orig" not in script.parts
     ]
     folders.sort(key=lambda path: (guess_cells(path) * len(Case.all_in(path)), path))
+    folders.sort(key=lambda path: (path / "system/optimisationDict").exists())  # Many, and alike
     return [str(folder.relative_to(foam.tutorials)) for folder in folders]
 
 
