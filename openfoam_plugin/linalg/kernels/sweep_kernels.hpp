@@ -21,6 +21,14 @@ struct TriangleSource {
     const std::uint16_t* lanes;
 };
 
+// A triangle of the caller's own matrix, whose rows `reciprocal` turns into those of -W
+struct FaceView {
+    Index faces;
+    const Index *row, *column;
+    const double* value;
+    const float* reciprocal;
+};
+
 struct Intake {
     Index rows;
     const double *diagonal, *source;
@@ -72,13 +80,22 @@ struct SweepKernels {
     void (*forward)(const TriangleView&, float omega, const float* c, float* other, float* x);
     double (*backward)(const TriangleView&, float omega, const float* c, const float* weight,
                        float* other, float* x);
-    // Of c + W x - x
-    CorrectionSums (*measure)(const TriangleView* both, const float* c, const float* weight,
-                              const float* x);
+    // Of c + other + T x - x, where T may be null
+    CorrectionSums (*measure)(Index n, const TriangleView*, const float* c, const float* weight,
+                              const float* other, const float* x);
     // y = weight (x - W x)
-    void (*product)(const TriangleView* both, const float* weight, const float* x, float* y);
+    void (*product)(TriangleView lower, TriangleView upper, const float* weight, const float* x, float* y);
     // x += step correction. Returns the weighted sum of what the bounds changed.
     double (*update)(const Update&, double* x);
+
+    // The same sweeps by faces: `open`, one loop with `from` and `to` both x, and `close`.
+    void (*invert)(Index n, const double* diagonal, float* reciprocal);
+    void (*open)(Index n, float omega, const float* c, float* other, float* x, float* old);
+    // to += factor T from
+    void (*forwardFaces)(const FaceView&, float factor, const float* from, float* to);
+    void (*backwardFaces)(const FaceView&, float factor, const float* from, float* to);
+    double (*close)(Index n, float omega, const float* weight, float* other, const float* x,
+                    const float* old);
 };
 
 }  // namespace pcgbandit

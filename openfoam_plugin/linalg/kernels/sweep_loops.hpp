@@ -182,42 +182,42 @@ struct SweepLoops : SlotLoops<Isa> {
         return (omega == 1 ? sweep<true, false> : sweep<true, true>)(m, omega, c, weight, other, x);
     }
 
-    // Calls finish(row, x, W x) for each slice.
-    template <class Finish>
-    static void multiply(TriangleView lower, TriangleView upper, const float* x, Finish finish) {
-        for (Index s = 0, i = 0; s < lower.far.slices; ++s, i += L) {
-            V sum = load<V>(lower.near + i) * load<V>(x + i - 1) +
-                    load<V>(upper.near + i) * load<V>(x + i + 1);
-            const auto add = [&](const float* values, V across) {
-                sum += load<V>(values) * across;
-            };
-            Base::template eachSlot<false>(lower.far, lower.far.slice[s], x, add);
-            Base::template eachSlot<false>(upper.far, upper.far.slice[s], x, add);
-            finish(i, load<V>(x + i), sum);
-        }
+    // T x on the slice at row i, which it moves the view past
+    static V timesSlice(TriangleView& m, Index i, const float* x, int side) {
+        V sum = load<V>(m.near + i) * load<V>(x + i + side);
+        Base::template eachSlot<false>(
+            m.far, m.far.slice[i / L], x,
+            [&](const float* values, V across) { sum += load<V>(values) * across; });
+        return sum;
     }
 
-    static CorrectionSums measure(const TriangleView* both, const float* c, const float* weight,
-                                  const float* x) {
+    static CorrectionSums measure(Index n, const TriangleView* given, const float* c,
+                                  const float* weight, const float* other, const float* x) {
+        TriangleView lower = given ? *given : TriangleView{};
         double sums[2] = {};
         V residual{}, size{}, largest{};
-        multiply(both[0], both[1], x, [&](Index i, V own, V sum) {
+        for (Index i = 0; i < n; i += L) {
+            const V own = load<V>(x + i),
+                    sum = load<V>(other + i) + (given ? timesSlice(lower, i, x, -1) : V{});
             const V w = load<V>(weight + i);
             residual += magnitude(w * (load<V>(c + i) + sum - own));
             size += magnitude(w * own);
             largest = magnitude(own) > largest ? magnitude(own) : largest;
-            if (i % (256 * L)) return;  // in runs, so that a sum of floats loses little
+            if (i % (256 * L)) continue;  // in runs, so that a sum of floats loses little
             sums[0] += total(residual), sums[1] += total(size);
             residual = size = V{};
-        });
+        }
         for (int lane = 1; lane < L; ++lane)
             largest[0] = largest[lane] > largest[0] ? largest[lane] : largest[0];
         return {sums[0] + total(residual), sums[1] + total(size), largest[0]};
     }
 
-    static void product(const TriangleView* both, const float* weight, const float* x, float* y) {
-        multiply(both[0], both[1], x,
-                 [=](Index i, V own, V sum) { store(y + i, load<V>(weight + i) * (own - sum)); });
+    static void product(TriangleView lower, TriangleView upper, const float* weight, const float* x,
+                        float* y) {
+        for (Index i = 0; i < lower.far.slices * L; i += L) {
+            const V sum = timesSlice(lower, i, x, -1) + timesSlice(upper, i, x, 1);
+            store(y + i, load<V>(weight + i) * (load<V>(x + i) - sum));
+        }
     }
 
     static double update(const Update& given, double* x) {
@@ -244,8 +244,40 @@ struct SweepLoops : SlotLoops<Isa> {
         return total(moved);
     }
 
-    static constexpr SweepKernels table{range,    intake,  divide,  forward,
-                                        backward, measure, product, update};
+    static void invert(Index n, const double* __restrict diagonal, float* __restrict reciprocal) {
+        for (Index i = 0; i < n; ++i) reciprocal[i] = 1 / float(diagonal[i]);
+    }
+
+    static void open(Index n, float omega, const float* c, float* other, float* x, float* old) {
+        for (Index i = 0; i < n; i += L) {
+            const V before = load<V>(x + i), known = load<V>(c + i) + load<V>(other + i);
+            const V start = omega == 1 ? known : before + omega * (known - before);
+            store(old + i, before), store(x + i, start), store(other + i, start);
+        }
+    }
+
+    template <bool backwards>
+    static void overFaces(const FaceView& given, float factor, const float* from, float* to) {
+        const FaceView m = given;
+#pragma GCC unroll 4
+        for (std::ptrdiff_t done = 0; done < m.faces; ++done) {
+            const std::ptrdiff_t f = backwards ? m.faces - 1 - done : done, i = m.row[f];
+            to[i] -= float(m.value[f]) * m.reciprocal[i] * factor * from[m.column[f]];
+        }
+    }
+
+    static double close(Index n, float omega, const float* weight, float* other, const float* x,
+                        const float* old) {
+        V changes{};
+        for (Index i = 0; i < n; i += L) {
+            const V next = load<V>(x + i);
+            store(other + i, (next - load<V>(other + i)) * (1 / omega));
+            changes += magnitude(load<V>(weight + i) * (next - load<V>(old + i)));
+        }
+        return total(changes);
+    }
+
+    static constexpr SweepKernels table{range, intake, divide, forward, backward, measure, product, update, invert, open, overFaces<false>, overFaces<true>, close};
 };
 
 }  // namespace

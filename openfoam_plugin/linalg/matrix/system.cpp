@@ -3,21 +3,33 @@
 #include <algorithm>
 #include <numeric>
 
+#include "linalg/kernels/registers.hpp"
+
 namespace pcgbandit {
 
 void multiply(const System& system, const double* __restrict x, double* __restrict y,
-              double* __restrict rowSums) {
+              double* rowSums, double* scratch) {
     const System s = system;
-    for (Index i = 0; i < s.rows; ++i) y[i] = s.diagonal[i] * x[i];
-    if (rowSums) std::copy_n(s.diagonal, s.rows, rowSums);
-    for (Index f = 0; f < s.faces; ++f) {
-        const Index i = s.owner[f], j = s.neighbour[f];
-        const double lower = s.lower[f], upper = s.upper[f];
-        y[j] += lower * x[i];
-        y[i] += upper * x[j];
-        if (!rowSums) continue;
-        rowSums[j] += lower;
-        rowSums[i] += upper;
+    if (rowSums) {  // Side by side in one register, the sums cost hardly more than the product.
+        using Pair = Register<double, 2>::type;
+        const auto at = [scratch](std::ptrdiff_t i) { return scratch + 2 * i; };
+        for (Index i = 0; i < s.rows; ++i) store(at(i), s.diagonal[i] * Pair{x[i], 1});
+#pragma GCC unroll 2
+        for (Index f = 0; f < s.faces; ++f) {
+            const Index i = s.owner[f], j = s.neighbour[f];
+            const Pair toJ = s.lower[f] * Pair{x[i], 1}, toI = s.upper[f] * Pair{x[j], 1};
+            store(at(j), load<Pair>(at(j)) + toJ);
+            store(at(i), load<Pair>(at(i)) + toI);
+        }
+        for (Index i = 0; i < s.rows; ++i) y[i] = at(i)[0], rowSums[i] = at(i)[1];
+    } else {
+        for (Index i = 0; i < s.rows; ++i) y[i] = s.diagonal[i] * x[i];
+#pragma GCC unroll 2
+        for (Index f = 0; f < s.faces; ++f) {
+            const Index i = s.owner[f], j = s.neighbour[f];
+            y[j] += s.lower[f] * x[i];
+            y[i] += s.upper[f] * x[j];
+        }
     }
     s.interfaces->add(x, y, false);
     if (rowSums) s.interfaces->addRowSums(rowSums, false);

@@ -1,10 +1,8 @@
-// The matrix of the current solve as Gauss-Seidel wants it. Many such solves take one or two
-// sweeps, so the way in is a single pass that also takes the true residual. A mesh has one of
-// these, whose pattern and arrays serve all of its fields in turn.
+// The matrix of the current solve as Gauss-Seidel wants it. A mesh has one of these, whose pattern
+// and arrays serve all of its fields in turn.
 #pragma once
 
-#include "linalg/matrix/residual.hpp"
-#include "linalg/matrix/sliced_matrix.hpp"
+#include "triangles.hpp"
 
 namespace pcgbandit {
 
@@ -14,7 +12,7 @@ class SweepMatrix : public RowEvaluator {
 public:
     explicit SweepMatrix(const System& system);
 
-    ResidualSums evaluate(const System& system, const double* x, double mean, double* r) override;
+    ResidualSums evaluate(const System& system, const double* x, double mean, double* r, double* scratch) override;
 
     // Sets up x = c + W x for the correction of `residual`, from x = 0. Returns the size of a unit
     // of x, in which the weighted residual has a mean of 1.
@@ -33,35 +31,22 @@ public:
     void precondition(float omega, const float* r, float* z);
 
     // Nominal nanoseconds for a product
-    double work() const {
-        return triangles_[0].pattern->work() + triangles_[1].pattern->work() + 0.2 * rows_;
-    }
+    double work() const { return triangles_->work(); }
     std::size_t bytes() const;
 
 private:
-    struct Triangle {
-        Triangle(const System& system, bool upper);
-        TriangleView view(bool atEnds) const { return {pattern->view(far, atEnds), near.data()}; }
-
-        std::unique_ptr<SlicedPattern> pattern;
-        Array<float> far, near;
-        Array<Index> faces;
-        Array<std::uint16_t> lanes;
-    };
-
     // Leaves C x in coupledProduct_.
     void acrossInterfaces(const float* x);
 
     Index rows_;
-    Triangle triangles_[2];
     Buffer<float> reciprocal_, weight_, c_, other_, x_;
+    std::unique_ptr<Triangles> triangles_;
     float scale_ = 1;
 
     Interfaces* interfaces_ = nullptr;
     std::vector<Index> coupledRows_;
-    std::vector<std::uint8_t> coupledSlices_;
     std::vector<float> uncoupled_;  // c on those rows, before any exchange
-    std::vector<double> wide_, coupledProduct_, coupledSum_;
+    std::vector<double> wide_, coupledProduct_;
 };
 
 }  // namespace pcgbandit

@@ -1,0 +1,162 @@
+// Many solves take one or two sweeps, so the way into the slices is a single pass that also takes
+// the true residual.
+#include <algorithm>
+#include <numeric>
+
+#include "linalg/matrix/sliced_matrix.hpp"
+#include "triangles.hpp"
+
+namespace pcgbandit {
+namespace {
+
+struct Triangle {
+    Triangle(const System& system, bool upper);
+    TriangleView view(bool atEnds) const { return {pattern->view(far, atEnds), near.data()}; }
+    TriangleSource source(const System& s, const double* values) const {
+        static constexpr double noFace = 0;
+        return {s.faces ? values : &noFace, faces.data(), lanes.data()};
+    }
+    std::size_t bytes() const { return pattern->bytes() + bytesOf(far, near, faces, lanes); }
+
+    std::unique_ptr<SlicedPattern> pattern;
+    Array<float> far, near;
+    Array<Index> faces;
+    Array<std::uint16_t> lanes;
+};
+
+Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
+    const Index *row = upper ? s.owner : s.neighbour, *column = upper ? s.neighbour : s.owner;
+    Array<Index> nearFace(padded(s.rows), -1);
+    Csr a;  // of the far faces' numbers
+    a.start.assign(s.rows + 2, 0);
+    for (Index f = 0; f < s.faces; ++f) {
+        const bool isNear = s.neighbour[f] == s.owner[f] + 1 && nearFace[row[f]] < 0;
+        nearFace[row[f]] = isNear ? f : nearFace[row[f]];
+        a.start[row[f] + 2] += !isNear;
+    }
+    std::partial_sum(a.start.begin(), a.start.end(), a.start.begin());
+    a.makeRoom(a.entries());
+    for (Index f = 0; f < s.faces; ++f) {
+        if (nearFace[row[f]] == f) continue;
+        const Index k = a.start[row[f] + 1]++;
+        a.column[k] = column[f];
+        a.value[k] = f;
+    }
+    a.start.pop_back();
+    // OpenFOAM's order of faces is sorted already, but for a few meshes.
+    bool sorted = true;
+    for (Index f = 1; f < s.faces; ++f)
+        sorted &=
+            std::pair(s.owner[f - 1], s.neighbour[f - 1]) <= std::pair(s.owner[f], s.neighbour[f]);
+    if (!sorted) a.sortRows();
+
+    Array<Index> origins;
+    pattern = std::make_unique<SlicedPattern>(a, sizeof(float), origins);
+    far.resize(origins.size());
+    const Index width = kernels().lanes;
+    faces.resize(near.size() + far.size());
+    lanes.resize(faces.size() / width);
+    Index slot = 0, last = 0;  // padding rereads a face that is in the cache
+    const auto addSlot = [&](auto faceOf) {
+        unsigned live = 0;
+        for (Index lane = 0; lane < width; ++lane) {
+            const Index face = faceOf(lane);
+            live |= unsigned(face >= 0) << lane;
+            faces[std::size_t(slot) * width + lane] = last = face >= 0 ? face : last;
+        }
+        lanes[slot++] = std::uint16_t(live);
+    };
+    const SlicedView<float> slices = pattern->view(far, false);
+    const Index* origin = origins.data();
+    for (Index slice = 0; slice < slices.slices; ++slice) {
+        addSlot([&](Index lane) { return nearFace[slice * width + lane]; });
+        for (Index k = 0; k < slices.slice[slice].slots; ++k, origin += width)
+            addSlot(
+                [&](Index lane) { return origin[lane] < 0 ? -1 : Index(a.value[origin[lane]]); });
+    }
+}
+
+class SlicedTriangles : public Triangles {
+public:
+    SlicedTriangles(const System& s, float* reciprocal)
+        : Triangles(reciprocal),
+          n_(padded(s.rows)),
+          lower_(s, false),
+          upper_(s, true),
+          coupledRows_(s.interfaces->rows(false)),
+          coupledSlices_(n_ / kernels().lanes),
+          coupledProduct_(coupledRows_.empty() ? 0 : n_),
+          coupledSum_(coupledProduct_) {
+        for (const Index i : coupledRows_) coupledSlices_[i / kernels().lanes] = 1;
+    }
+
+    ResidualSums evaluate(const System& s, const double* x, double mean, double* r,
+                          double*) override {
+        for (const Index i : coupledRows_) coupledProduct_[i] = coupledSum_[i] = 0;
+        s.interfaces->add(s.solution, coupledProduct_.data(), false);
+        s.interfaces->addRowSums(coupledSum_.data(), false);
+        return k_.intake({s.rows,
+                          s.diagonal,
+                          s.source,
+                          x,
+                          mean,
+                          {lower_.view(false), upper_.view(false)},
+                          {lower_.source(s, s.lower), upper_.source(s, s.upper)},
+                          coupledSlices_.data(),
+                          coupledProduct_.data(),
+                          coupledSum_.data()},
+                         r, reciprocal_);
+    }
+
+    double sweepPair(float omega, const float* c, const float* weight, float* other,
+                     float* x) override {
+        k_.forward(lower_.view(false), omega, c, other, x);
+        return k_.backward(upper_.view(true), omega, c, weight, other, x);
+    }
+
+    CorrectionSums measure(const float* c, const float* weight, const float* other,
+                           const float* x) override {
+        const TriangleView lower = lower_.view(false);
+        return k_.measure(n_, &lower, c, weight, other, x);
+    }
+
+    void product(const float* weight, const float* x, float* y) override {
+        k_.product(lower_.view(false), upper_.view(false), weight, x, y);
+    }
+
+    double work() const override {
+        return lower_.pattern->work() + upper_.pattern->work() + 0.2 * n_;
+    }
+    std::size_t bytes() const override {
+        return lower_.bytes() + upper_.bytes() + bytesOf(coupledProduct_, coupledSum_);
+    }
+
+private:
+    const SweepKernels& k_ = kernels().sweeps;
+    Index n_;
+    Triangle lower_, upper_;
+    std::vector<Index> coupledRows_;
+    std::vector<std::uint8_t> coupledSlices_;
+    std::vector<double> coupledProduct_, coupledSum_;
+};
+
+}  // namespace
+
+std::unique_ptr<Triangles> slicedTriangles(const System& system, float* reciprocal) {
+    return std::make_unique<SlicedTriangles>(system, reciprocal);
+}
+
+double slicedFill(const System& s) {
+    const Index n = padded(s.rows), lanes = kernels().lanes;
+    std::vector<std::uint16_t> far(2 * std::size_t(n));  // in each row of the two triangles
+    for (Index f = 0; f < s.faces; ++f) {
+        const bool isFar = s.neighbour[f] != s.owner[f] + 1;
+        far[s.owner[f]] += isFar, far[std::size_t(n) + s.neighbour[f]] += isFar;
+    }
+    double slots = 0;
+    for (auto slice = far.begin(); slice != far.end(); slice += lanes)
+        slots += 1 + *std::max_element(slice, slice + lanes);
+    return slots * lanes / (2.0 * s.faces + 1);
+}
+
+}  // namespace pcgbandit
