@@ -8,31 +8,37 @@ namespace pcgbandit {
 namespace {
 
 constexpr std::size_t hugePage = 2 << 20;
+// glibc maps a larger block anyway, and then with small pages.
+constexpr std::size_t largestOnHeap = 32 << 20;
 constexpr std::align_val_t cacheLine{64};
 
 thread_local double budget = unlimited;
 
 std::size_t mappedSize(std::size_t bytes) { return (bytes + hugePage - 1) / hugePage * hugePage; }
 
+bool onHeap(std::size_t bytes, Lifetime lifetime) {
+    return bytes < (lifetime == Lifetime::lasting ? hugePage : largestOnHeap);
+}
+
 }  // namespace
 
 ArrayBudget::ArrayBudget(double bytes) { budget = bytes; }
 ArrayBudget::~ArrayBudget() { budget = unlimited; }
 
-void* allocateArray(std::size_t bytes) {
+void* allocateArray(std::size_t bytes, Lifetime lifetime) {
     if (double(bytes) > budget) throw std::bad_alloc();
     budget -= double(bytes);
-    if (bytes < hugePage) return ::operator new(bytes, cacheLine);
+    if (onHeap(bytes, lifetime)) return ::operator new(bytes, cacheLine);
     void* array = mmap(nullptr, mappedSize(bytes), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (array == MAP_FAILED) throw std::bad_alloc();
-    madvise(array, mappedSize(bytes), MADV_HUGEPAGE);
+    madvise(array, bytes / hugePage * hugePage, MADV_HUGEPAGE);
     return array;
 }
 
-void freeArray(void* array, std::size_t bytes) {
+void freeArray(void* array, std::size_t bytes, Lifetime lifetime) {
     budget += double(bytes);
-    if (bytes < hugePage) return ::operator delete(array, cacheLine);
+    if (onHeap(bytes, lifetime)) return ::operator delete(array, cacheLine);
     munmap(array, mappedSize(bytes));
 }
 

@@ -44,8 +44,12 @@ std::size_t bytesOf(const Vectors&... v) {
     return (... + (v.size() * sizeof(*v.data())));
 }
 
-void* allocateArray(std::size_t bytes);
-void freeArray(void* array, std::size_t bytes);
+// A lasting array has huge pages of its own if it is large, which spare the gathers their TLB misses.
+// A passing one comes from the heap, where the host's temporaries have left pages to use again.
+enum class Lifetime { lasting, passing };
+
+void* allocateArray(std::size_t bytes, Lifetime);
+void freeArray(void* array, std::size_t bytes, Lifetime);
 
 // While it lives, this thread's Arrays may grow by at most `bytes`. Beyond that they throw
 // std::bad_alloc.
@@ -56,17 +60,20 @@ public:
     ArrayBudget(const ArrayBudget&) = delete;
 };
 
-// Aligns to a cache line, and puts large arrays on huge pages, which spare the gathers their TLB
-// misses. Growing an array leaves the new elements unwritten.
-template <class T>
+// Aligns to a cache line. Growing an array leaves the new elements unwritten.
+template <class T, Lifetime lifetime>
 struct ArrayAllocator {
     using value_type = T;
+    template <class U>
+    struct rebind {
+        using other = ArrayAllocator<U, lifetime>;
+    };
     ArrayAllocator() = default;
     template <class U>
-    ArrayAllocator(const ArrayAllocator<U>&) {}
+    ArrayAllocator(const ArrayAllocator<U, lifetime>&) {}
 
-    T* allocate(std::size_t n) { return static_cast<T*>(allocateArray(n * sizeof(T))); }
-    void deallocate(T* array, std::size_t n) { freeArray(array, n * sizeof(T)); }
+    T* allocate(std::size_t n) { return static_cast<T*>(allocateArray(n * sizeof(T), lifetime)); }
+    void deallocate(T* array, std::size_t n) { freeArray(array, n * sizeof(T), lifetime); }
     void construct(T*) {}
     void construct(T* place, const T& value) { *place = value; }
     bool operator==(const ArrayAllocator&) const { return true; }
@@ -74,7 +81,9 @@ struct ArrayAllocator {
 };
 
 template <class T>
-using Array = std::vector<T, ArrayAllocator<T>>;
+using Array = std::vector<T, ArrayAllocator<T, Lifetime::lasting>>;
+template <class T>
+using Scratch = std::vector<T, ArrayAllocator<T, Lifetime::passing>>;
 
 // Calls work(first, count) on pieces short enough to stay in the cache from one kernel to the next.
 template <class Work>

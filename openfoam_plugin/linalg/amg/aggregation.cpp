@@ -17,18 +17,23 @@ constexpr double damping = 0.8;
 // A prolongator keeps the entries above this share of the largest in their row.
 constexpr double truncation = 0.08;
 
-// The strong couplings of each row, as positive weights. The rest is lumped into `diagonal`.
+// The strong couplings of each row of a matrix. The rest is lumped into `diagonal`.
 struct StrongGraph {
-    Csr edges;
-    std::vector<double> diagonal;
+    const Csr& a;
+    Scratch<Index> start;
+    Scratch<Index> edges;  // as entries of the matrix
     // For each edge, whether it is strong for the row at its other end too
-    Array<std::uint8_t> mutual;
+    Scratch<std::uint8_t> mutual;
+    Scratch<double> diagonal;
+
+    Index column(Index edge) const { return a.column[edges[edge]]; }
+    double weight(Index edge) const { return -a.value[edges[edge]]; }
 };
 
 StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
     const Index n = a.rows();
-    StrongGraph graph;
-    graph.diagonal.resize(n);
+    StrongGraph graph{a, Scratch<Index>(n + 1, 0), Scratch<Index>(a.entries() + 1),
+                      Scratch<std::uint8_t>(a.entries() + 1), Scratch<double>(n)};
     std::vector<double> root(n);  // of the row's largest coupling
     for (Index i = 0; i < n; ++i) {
         double largest = 0, sum = 0;
@@ -41,10 +46,6 @@ StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
     }
     halo.fill(root);
 
-    Csr& edges = graph.edges;
-    edges.start.resize(n + 1);
-    edges.makeRoom(a.entries() + 1);
-    graph.mutual.resize(a.entries() + 1);
     Index count = 0;
     for (Index i = 0; i < n; ++i) {
         const bool dominated = graph.diagonal[i] > dominance * root[i] * root[i];
@@ -55,13 +56,12 @@ StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
             const double weight = -a.value[k];
             const bool strong =
                 j != i && weight > threshold * std::min(root[j], root[i] * oneSided);
-            edges.column[count] = j;
-            edges.value[count] = weight;
+            graph.edges[count] = k;
             graph.mutual[count] = weight * oneSided > strength * root[j] * root[j];
             count += strong;
             sum += strong ? weight : 0;
         }
-        edges.start[i + 1] = count;
+        graph.start[i + 1] = count;
         graph.diagonal[i] += sum;
     }
     return graph;
@@ -69,29 +69,28 @@ StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
 
 // Numbers the aggregates in the order of their first rows, and returns how many there are.
 Index aggregate(const StrongGraph& graph, std::vector<Index>& owner) {
-    const Csr& edges = graph.edges;
-    const Index n = edges.rows();
+    const Index n = graph.a.rows();
     owner.assign(n, unassigned);
     Index count = 0;
     // A row takes the neighbours that depend on it, if they are all free. It leaves the others, or
     // a poor conductor would tie together the good ones on its two sides.
     for (Index i = 0; i < n; ++i) {
         if (owner[i] != unassigned) continue;
-        const Index first = edges.start[i], end = edges.start[i + 1];
+        const Index first = graph.start[i], end = graph.start[i + 1];
         if (first == end) {
             owner[i] = isolated;
             continue;
         }
         const auto takes = [&](Index k) {
-            const Index j = edges.column[k];
-            return graph.mutual[k] && j < n && edges.start[j] < edges.start[j + 1];
+            const Index j = graph.column(k);
+            return graph.mutual[k] && j < n && graph.start[j] < graph.start[j + 1];
         };
         Index k = first, taken = 0;
-        for (; k < end && !(takes(k) && owner[edges.column[k]] >= 0); ++k) taken += takes(k);
+        for (; k < end && !(takes(k) && owner[graph.column(k)] >= 0); ++k) taken += takes(k);
         if (k < end || taken == 0) continue;
         owner[i] = count;
         for (k = first; k < end; ++k) {
-            if (takes(k)) owner[edges.column[k]] = count;
+            if (takes(k)) owner[graph.column(k)] = count;
         }
         ++count;
     }
@@ -101,10 +100,10 @@ Index aggregate(const StrongGraph& graph, std::vector<Index>& owner) {
         for (Index i = 0; i < n; ++i) {
             if (owner[i] != unassigned) continue;
             double best = 0;
-            for (Index k = edges.start[i]; k < edges.start[i + 1]; ++k) {
-                const Index j = edges.column[k];
-                if (j < n && seeded[j] >= 0 && edges.value[k] > best * 1.001) {
-                    best = edges.value[k];
+            for (Index k = graph.start[i]; k < graph.start[i + 1]; ++k) {
+                const Index j = graph.column(k);
+                if (j < n && seeded[j] >= 0 && graph.weight(k) > best * 1.001) {
+                    best = graph.weight(k);
                     owner[i] = seeded[j];
                 }
             }
@@ -116,9 +115,8 @@ Index aggregate(const StrongGraph& graph, std::vector<Index>& owner) {
 
 // The column of each row's aggregate, ghost rows included, or a negative number.
 std::vector<Index> aggregateColumns(Communicator& comm, const StrongGraph& graph, Halo& halo,
-                                    Csr& p) {
+Transfer& p) {
     std::vector<Index> owner;
-    const Csr& edges = graph.edges;
     p.columns = Partition(comm, aggregate(graph, owner));
     if (!comm.parallel()) return owner;
 
@@ -128,12 +126,12 @@ std::vector<Index> aggregateColumns(Communicator& comm, const StrongGraph& graph
     }
     halo.fill(global);
     owner.resize(halo.extent(), isolated);
-    const auto ghosts = global.begin() + padded(edges.rows());
+    const auto ghosts = global.begin() + padded(graph.a.rows());
     std::copy_if(ghosts, global.end(), std::back_inserter(p.ghosts),
                  [](double g) { return g >= 0; });
     std::sort(p.ghosts.begin(), p.ghosts.end());
     p.ghosts.erase(std::unique(p.ghosts.begin(), p.ghosts.end()), p.ghosts.end());
-    for (Index j = padded(edges.rows()); j < halo.extent(); ++j) {
+    for (Index j = padded(graph.a.rows()); j < halo.extent(); ++j) {
         if (global[j] < 0) continue;
         const auto place = std::lower_bound(p.ghosts.begin(), p.ghosts.end(), Global(global[j]));
         owner[j] = p.firstGhost() + Index(place - p.ghosts.begin());
@@ -143,71 +141,62 @@ std::vector<Index> aggregateColumns(Communicator& comm, const StrongGraph& graph
 
 // Drops the small entries of a row, which cost gathers and gain little, and rounds the rest to
 // QuantisedWeights. Both keep the row's sum, so a constant is still interpolated exactly.
-Index truncate(Csr& p, Index first, Index end) {
+Index truncate(Index length, Index* columns, double* values, QuantisedWeight* weights) {
     double largest = 0, sum = 0, kept = 0;
-    for (Index k = first; k < end; ++k) {
-        largest = std::max(largest, p.value[k]);
-        sum += p.value[k];
+    for (Index k = 0; k < length; ++k) {
+        largest = std::max(largest, values[k]);
+        sum += values[k];
     }
-    Index count = first;
-    for (Index k = first; k < end; ++k) {
-        const bool keep = p.value[k] >= truncation * largest;
-        p.column[count] = p.column[k];
-        p.value[count] = kept += keep * p.value[k];
+    Index count = 0;
+    for (Index k = 0; k < length; ++k) {
+        const bool keep = values[k] >= truncation * largest;
+        columns[count] = columns[k];
+        values[count] = kept += keep * values[k];
         count += keep;
     }
     const double scale = unitWeight * std::min(sum, 1.0) / kept;
-    for (Index k = first, given = 0; k < count; ++k) {
-        const Index upToHere = Index(std::min(double(unitWeight), scale * p.value[k] + 0.5));
-        p.value[k] = double(upToHere - std::exchange(given, upToHere)) / unitWeight;
+    for (Index k = 0, given = 0; k < count; ++k) {
+        const Index upToHere = Index(std::min(double(unitWeight), scale * values[k] + 0.5));
+        weights[k] = QuantisedWeight(upToHere - std::exchange(given, upToHere));
     }
     return count;
 }
 
-void injectConstants(const std::vector<Index>& columns, Csr& p) {
+void injectConstants(const std::vector<Index>& columns, Transfer& p) {
     for (Index i = 0, count = 0; i < p.rows(); ++i) {
         p.column[count] = columns[i];
-        p.value[count] = 1;
+        p.value[count] = unitWeight;
         p.start[i + 1] = count += columns[i] >= 0;
     }
 }
 
 // The same after one Jacobi step on the filtered matrix, whose spectrum ends at 2.
-void smooth(const StrongGraph& graph, const std::vector<Index>& columns, Csr& p) {
-    const Csr& edges = graph.edges;
-    std::vector<Index> place(p.extent(), -1);
-    Index count = 0;
+void smooth(const StrongGraph& graph, const std::vector<Index>& columns, Transfer& p) {
+    RowSum row(p.extent());
+    Scratch<double> values(graph.a.longestRow() + 1 + widestVector);
     for (Index i = 0; i < p.rows(); ++i) {
-        const Index first = count;
+        Index *const first = &p.column[p.start[i]], *end = first;
         const auto add = [&](Index column, double value) {
-            if (column < 0) return;
-            if (place[column] < 0) {
-                place[column] = count;
-                p.column[count] = column;
-                p.value[count++] = value;
-            } else {
-                p.value[place[column]] += value;
-            }
+            if (column >= 0) row.add(*end++ = column, value);
         };
-        add(columns[i], edges.start[i] < edges.start[i + 1] ? 1 - damping : 1);
+        add(columns[i], graph.start[i] < graph.start[i + 1] ? 1 - damping : 1);
         const double factor = damping / graph.diagonal[i];
-        for (Index k = edges.start[i]; k < edges.start[i + 1]; ++k) {
-            add(columns[edges.column[k]], factor * edges.value[k]);
-        }
-        for (Index k = first; k < count; ++k) place[p.column[k]] = -1;
-        p.start[i + 1] = count = truncate(p, first, count);
+        for (Index k = graph.start[i], last = graph.start[i + 1]; k < last; ++k)
+            add(columns[graph.column(k)], factor * graph.weight(k));
+        const Index length = row.take(Index(end - first), first, first, values.data());
+        p.start[i + 1] = p.start[i] + truncate(length, first, values.data(), &p.value[p.start[i]]);
     }
 }
 
 }  // namespace
 
-Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening) {
+Transfer prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening) {
     const StrongGraph graph = strongGraph(a, halo, coarsening.strength);
-    Csr p;
+    Transfer p;
     const std::vector<Index> columns = aggregateColumns(comm, graph, halo, p);
 
     p.start.resize(a.rows() + 1);
-    p.makeRoom(std::size_t(a.rows()) + coarsening.smoothed * graph.edges.entries() + 1);
+    p.makeRoom(std::size_t(a.rows()) + coarsening.smoothed * graph.start.back() + 1);
     coarsening.smoothed ? smooth(graph, columns, p) : injectConstants(columns, p);
     p.tidyGhosts();
     return p;

@@ -14,6 +14,6 @@ struct Coarsening {
 };
 
 // Collective. `halo` serves the ghosts of a.
-Csr prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening);
+Transfer prolongator(Communicator& comm, const Csr& a, Halo& halo, const Coarsening& coarsening);
 
 }  // namespace pcgbandit

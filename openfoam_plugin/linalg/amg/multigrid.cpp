@@ -165,7 +165,7 @@ bool Multigrid::coarsen(Gathering& gathering, Level& level, Csr& a, Halo& halo) 
     Communicator& comm = gathering.comm();
     Coarsening coarsening = coarsening_;
     coarsening.smoothed |= levels_.size() > 1;
-    Csr p = prolongator(comm, a, halo, coarsening);
+    Transfer p = prolongator(comm, a, halo, coarsening);
     const Global coarseRows = p.columns.total();
     const bool stuck = coarseRows > stuckShare * a.columns.total();
     if (coarseRows == 0) return false;
@@ -174,20 +174,18 @@ bool Multigrid::coarsen(Gathering& gathering, Level& level, Csr& a, Halo& halo) 
     else if (stuck)
         return false;
 
-    p.sortRows();
     level.coarseHalo = Halo(comm, p.columns, p.ghosts);
-    const Csr r = transpose(p, a.columns);
+    const Transfer r = transpose(p, a.columns);
+    const Partition fineRows = a.columns;
+    fetchGhostRows(comm, halo, p);
+    buildWork_ += coarsening.smoothed ? 50.0 * p.entries() : 0;
+    a = galerkinProduct(r, a, p);
+    // Only now that the finer matrix is gone, which lowers the peak of memory
+    p = transpose(r, p.columns);
+    p.start.resize(fineRows.rows() + 1);
     level.prolongation = SlicedMatrix<QuantisedWeight>(p);
     level.restriction = SlicedMatrix<QuantisedWeight>(r);
 
-    fetchGhostRows(comm, halo, p);
-    if (coarsening.smoothed) {
-        a = multiply(a, p);
-    } else {
-        mapColumns(a, p);
-    }
-    buildWork_ += coarsening.smoothed ? 20.0 * p.entries() + 10.0 * a.entries() : 0;
-    a = multiply(r, a);
     collectGhostRows(comm, level.coarseHalo, a);
     a.tidyGhosts();
     sparsify(a);

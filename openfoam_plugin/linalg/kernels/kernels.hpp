@@ -54,12 +54,15 @@ struct Kernels {
     // The instructions of a slot, where those of a diagonal one cost 0.5
     double windowCost, gatherCost;
 
-    // These two read and write up to a register beyond the entries.
-    // Sorts each row by column. `spare` and `places` have room for the longest.
-    void (*sortRows)(Index rows, const Index* start, Entries, Entries spare, Index* places);
-    // For each of `count` entries, appends its value times the row of b that its column names.
-    // Returns how many entries that makes.
-    Index (*joinRows)(Index count, Entries, const Index* start, Entries b, Entries to);
+    // These three read and write up to a register beyond the entries.
+    // The place that each of these columns would have if they were sorted
+    void (*rank)(Index length, const Index* column, Index* places);
+    // For each of `count` entries, appends its value times the row of a prolongator that its column
+    // names. Returns how many entries that makes.
+    Index (*joinRows)(Index count, Entries, const Index* start, const Index* column,
+                      const QuantisedWeight* weight, Entries to);
+    // Moves the entries whose value is not zero to the front, and returns how many there are.
+    Index (*dropZeros)(Index count, const Index* columns, Entries);
     // Packs a slice's entries into slots, and returns how many it took, or -1 for more than `most`.
     Index (*packSlice)(const SliceRows&, Layout, Index most, const Slots&);
 

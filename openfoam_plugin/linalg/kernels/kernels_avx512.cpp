@@ -27,6 +27,22 @@ struct Avx512 {
         return _mm512_permutex2var_ps(load<__m512>(x), spread(pick), load<__m512>(x + lanes));
     }
 
+    static Index dropZeros(Index count, const Index* columns, Entries to) {
+        Index kept = 0;
+        for (Index k = 0; k < count; k += 8) {
+            const __m512d values = load<__m512d>(to.value + k);
+            const __mmask8 within = count - k < 8 ? (1 << (count - k)) - 1 : 0xff;
+            const __mmask8 keep = _mm512_mask_cmpneq_pd_mask(within, values, __m512d{});
+            const Index more = __builtin_popcount(keep);
+            const __mmask8 front = (1 << more) - 1;
+            _mm256_mask_storeu_epi32(to.column + kept, front,
+                                     _mm256_maskz_compress_epi32(keep, load<__m256i>(columns + k)));
+            _mm512_mask_storeu_pd(to.value + kept, front, _mm512_maskz_compress_pd(keep, values));
+            kept += more;
+        }
+        return kept;
+    }
+
     static __m512d widen(const float* x) { return _mm512_maskz_cvtps_pd(0xff, load<__m256>(x)); }
 };
 

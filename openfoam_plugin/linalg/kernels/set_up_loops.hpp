@@ -8,8 +8,10 @@
 namespace pcgbandit {
 namespace {
 
-template <int L>
+template <class Isa>
 struct SetUpLoops {
+    static constexpr int L = Isa::lanes;
+    using Half = typename Register<Index, L / 2>::type;
     using I = typename Register<Index, L>::type;
     using D = typename Register<double, L / 2>::type;
 
@@ -19,43 +21,51 @@ struct SetUpLoops {
         return numbers;
     }
 
-    // Copies a register's worth of entries, whatever the row's length.
-    static void copy(Entries from, Index first, double factor, Entries to, Index at) {
-        store(to.column + at, load<I>(from.column + first));
-        for (int half = 0; half < L; half += L / 2)
-            store(to.value + at + half, factor * load<D>(from.value + first + half));
-    }
-
     // An entry's place is the number of entries that go before it.
-    static void sortRows(Index rows, const Index* start, Entries a, Entries spare, Index* places) {
-        for (Index i = 0; i < rows; ++i) {
-            const Index first = start[i], length = start[i + 1] - first;
-            Index* column = a.column + first;
-            for (Index done = 0; done < length; done += L) {
-                const I mine = load<I>(column + done), numbers = laneNumbers() + done;
-                I before{};
-                for (Index k = 0; k < length; ++k) before -= column[k] + (k < numbers) < mine;
-                store(places + done, before);
-                copy(a, first + done, 1, spare, done);
-            }
-            for (Index k = 0; k < length; ++k) {
-                column[places[k]] = spare.column[k];
-                a.value[first + places[k]] = spare.value[k];
-            }
+    static void rank(Index length, const Index* column, Index* places) {
+        for (Index done = 0; done < length; done += L) {
+            const I mine = load<I>(column + done), numbers = laneNumbers() + done;
+            I before{};
+            for (Index k = 0; k < length; ++k) before -= column[k] + (k < numbers) < mine;
+            store(places + done, before);
         }
     }
 
-    static Index joinRows(Index count, Entries rows, const Index* start, Entries b, Entries to) {
+    // Copies a fixed number of entries at a time, whatever the row's length.
+    static Index joinRows(Index count, Entries rows, const Index* start, const Index* column,
+                          const QuantisedWeight* weight, Entries to) {
+        constexpr Index step = 8;  // Few rows of a prolongator are longer.
         Index length = 0;
         for (Index k = 0; k < count; ++k) {
             const Index first = start[rows.column[k]], size = start[rows.column[k] + 1] - first;
+            const double factor = rows.value[k];
             Index done = 0;
             do {
-                copy(b, first + done, rows.value[k], to, length + done);
-            } while ((done += L) < size);
+                __builtin_memcpy(to.column + length + done, column + first + done, step * sizeof(Index));
+                for (Index m = 0; m < step; m += L) {
+                    const I whole = I(Isa::spread(weight + first + done + m));
+                    for (Index h = 0; h < L && h < step; h += L / 2) {
+                        const Half half = load<Half>(reinterpret_cast<const Index*>(&whole) + h);
+                        store(to.value + length + done + m + h,
+                              factor * __builtin_convertvector(half, D));
+                    }
+                }
+            } while ((done += step) < size);
             length += size;
         }
         return length;
+    }
+
+    static Index dropZeros(Index count, const Index* columns, Entries to) {
+        if constexpr (L == 16) return Isa::dropZeros(count, columns, to);
+        Index kept = 0;
+        for (Index k = 0; k < count; ++k) {
+            const auto bits = load<std::uint64_t>(to.value + k);
+            to.column[kept] = columns[k];
+            store(to.value + kept, bits);
+            kept += (bits << 1) != 0;
+        }
+        return kept;
     }
 
     // A slot starts at the lowest key still left, and every row whose next key is within reach of

@@ -80,9 +80,9 @@ struct SweepKernels {
     void (*forward)(const TriangleView&, float omega, const float* c, float* other, float* x);
     double (*backward)(const TriangleView&, float omega, const float* c, const float* weight,
                        float* other, float* x);
-    // Of c + other + T x - x, where T may be null
-    CorrectionSums (*measure)(Index n, const TriangleView*, const float* c, const float* weight,
-                              const float* other, const float* x);
+    // Of c + W x - x, from both triangles or else from their product
+    CorrectionSums (*measure)(Index n, const TriangleView* both, const float* product,
+                              const float* c, const float* weight, const float* x);
     // y = weight (x - W x)
     void (*product)(TriangleView lower, TriangleView upper, const float* weight, const float* x, float* y);
     // x += step correction. Returns the weighted sum of what the bounds changed.

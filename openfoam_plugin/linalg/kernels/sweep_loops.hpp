@@ -191,14 +191,14 @@ struct SweepLoops : SlotLoops<Isa> {
         return sum;
     }
 
-    static CorrectionSums measure(Index n, const TriangleView* given, const float* c,
-                                  const float* weight, const float* other, const float* x) {
-        TriangleView lower = given ? *given : TriangleView{};
+    static CorrectionSums measure(Index n, const TriangleView* both, const float* product, const float* c,
+                                  const float* weight, const float* x) {
+        TriangleView lower = both ? both[0] : TriangleView{}, upper = both ? both[1] : lower;
         double sums[2] = {};
         V residual{}, size{}, largest{};
         for (Index i = 0; i < n; i += L) {
             const V own = load<V>(x + i),
-                    sum = load<V>(other + i) + (given ? timesSlice(lower, i, x, -1) : V{});
+                    sum = both ? timesSlice(lower, i, x, -1) + timesSlice(upper, i, x, 1) : load<V>(product + i);
             const V w = load<V>(weight + i);
             residual += magnitude(w * (load<V>(c + i) + sum - own));
             size += magnitude(w * own);
@@ -262,7 +262,7 @@ struct SweepLoops : SlotLoops<Isa> {
 #pragma GCC unroll 4
         for (std::ptrdiff_t done = 0; done < m.faces; ++done) {
             const std::ptrdiff_t f = backwards ? m.faces - 1 - done : done, i = m.row[f];
-            to[i] -= float(m.value[f]) * m.reciprocal[i] * factor * from[m.column[f]];
+            to[i] -= float(m.value[f] * m.reciprocal[i]) * factor * from[m.column[f]];
         }
     }
 

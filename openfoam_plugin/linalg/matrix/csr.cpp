@@ -9,16 +9,9 @@
 #include "linalg/kernels/kernels.hpp"
 
 namespace pcgbandit {
-namespace {
 
-Entries entriesOf(const Csr& a, Index first = 0) {
-    return {const_cast<Index*>(a.column.data()) + first,
-            const_cast<double*>(a.value.data()) + first};
-}
-
-}  // namespace
-
-void Csr::makeRoom(std::size_t count) {
+template <class Value>
+void CsrOf<Value>::makeRoom(std::size_t count) {
     if ((count += widestVector) <= column.size()) return;
     if (count > std::size_t(std::numeric_limits<Index>::max())) throw Failure{Status::memory};
     count = std::max(count, column.size() + column.size() / 2);
@@ -26,13 +19,15 @@ void Csr::makeRoom(std::size_t count) {
     value.resize(count);
 }
 
-Index Csr::longestRow() const {
+template <class Value>
+Index CsrOf<Value>::longestRow() const {
     Index longest = 0;
     for (Index i = 0; i < rows(); ++i) longest = std::max(longest, start[i + 1] - start[i]);
     return longest;
 }
 
-void Csr::tidyGhosts() {
+template <class Value>
+void CsrOf<Value>::tidyGhosts() {
     if (ghosts.empty()) return;
     const Index first = firstGhost();
     std::vector<Index> place(ghosts.size(), -1);
@@ -54,59 +49,80 @@ void Csr::tidyGhosts() {
     ghosts = std::move(used);
 }
 
-void Csr::sortRows() {
-    Csr spare;
+template <class Value>
+void CsrOf<Value>::sortRows() {
+    // They often are already, and then every descent is between two rows.
+    Index descents = 0;
+    for (Index k = 1, end = entries(); k < end; ++k) descents += column[k - 1] > column[k];
+    for (Index i = 0; i < rows(); ++i) {
+        const Index k = start[i];
+        descents -= k > 0 && k < start[i + 1] && column[k - 1] > column[k];
+    }
+    if (descents == 0) return;
+
+    CsrOf spare;
     spare.makeRoom(longestRow());
-    Array<Index> places(spare.column.size());
-    kernels().sortRows(rows(), start.data(), entriesOf(*this), entriesOf(spare), places.data());
+    Scratch<Index> places(spare.column.size());
+    for (Index i = 0; i < rows(); ++i) {
+        const Index first = start[i], length = start[i + 1] - first;
+        kernels().rank(length, &column[first], places.data());
+        for (Index k = 0; k < length; ++k) {
+            spare.column[places[k]] = column[first + k];
+            spare.value[places[k]] = value[first + k];
+        }
+        std::copy_n(spare.column.data(), length, &column[first]);
+        std::copy_n(spare.value.data(), length, &value[first]);
+    }
 }
 
-// Gustavson's method. A row's terms are first put end to end, and then summed in one loop that has
-// no branch on whether a column is new.
-Csr multiply(const Csr& a, const Csr& b) {
-    Csr c, terms;
-    c.columns = b.columns;
-    c.ghosts = b.ghosts;
-    c.start.resize(a.rows() + 1);
-    c.makeRoom(std::size_t(a.entries()) + b.entries());
-    std::vector<double> sums(b.extent(), 0);
-    std::vector<Index> lastRow(b.extent(), -1);
-    const std::size_t longest = b.longestRow();
-    for (Index i = 0, count = 0; i < a.rows(); ++i) {
-        const Index size = a.start[i + 1] - a.start[i];
-        terms.makeRoom(longest * size);
-        const Entries term = entriesOf(terms);
-        const Index length =
-            kernels().joinRows(size, entriesOf(a, a.start[i]), b.start.data(), entriesOf(b), term);
-        c.makeRoom(std::size_t(count) + length);
-        Index* columns = c.column.data();
-        for (Index k = 0; k < length; ++k) {
-            const Index column = columns[count] = term.column[k];
-            count += std::exchange(lastRow[column], i) != i;
-            sums[column] += term.value[k];
+template struct CsrOf<double>;
+template struct CsrOf<QuantisedWeight>;
+template struct CsrOf<Index>;
+
+// Row by row, as (r a) p. That takes as many operations as r (a p), and holds no a p.
+Csr galerkinProduct(const Transfer& r, const Csr& a, const Transfer& p) {
+    constexpr Index ahead = 12;  // rows of a and p, which are scattered in memory
+    Csr c, ra, terms;
+    c.columns = p.columns;
+    c.ghosts = p.ghosts;
+    c.start.resize(r.rows() + 1);
+    c.makeRoom(std::size_t(p.entries()) + p.entries() / 2);
+    RowSum fine(a.extent()), coarse(p.extent());
+    const std::size_t longestOfA = a.longestRow(), longestOfP = p.longestRow();
+    for (Index row = 0; row < r.rows(); ++row) {
+        ra.makeRoom(longestOfA * (r.start[row + 1] - r.start[row]));
+        Index *columns = ra.column.data(), size = 0;
+        for (Index m = r.start[row]; m < r.start[row + 1]; ++m) {
+            if (m + 2 * ahead < r.entries()) {
+                __builtin_prefetch(&a.start[r.column[m + 2 * ahead]]);
+                __builtin_prefetch(&p.start[r.column[m + 2 * ahead]]);
+                const Index soon = r.column[m + ahead];
+                __builtin_prefetch(&a.column[a.start[soon]]);
+                __builtin_prefetch(&a.value[a.start[soon]]);
+                __builtin_prefetch(&a.value[a.start[soon + 1]]);
+                __builtin_prefetch(&p.column[p.start[soon]]);
+                __builtin_prefetch(&p.value[p.start[soon]]);
+            }
+            const double weight = r.value[m] * (1.0 / (unitWeight * unitWeight));
+            for (Index k = a.start[r.column[m]], last = a.start[r.column[m] + 1]; k < last; ++k)
+                fine.add(columns[size++] = a.column[k], weight * a.value[k]);
         }
-        for (Index k = c.start[i]; k < count; ++k) c.value[k] = std::exchange(sums[columns[k]], 0);
-        c.start[i + 1] = count;
+        size = fine.take(size, columns, columns, ra.value.data());
+
+        terms.makeRoom(longestOfP * size);
+        const Entries term{terms.column.data(), terms.value.data()};
+        const Index length = kernels().joinRows(size, {columns, ra.value.data()}, p.start.data(),
+                                                p.column.data(), p.value.data(), term);
+        for (Index k = 0; k < length; ++k) coarse.add(term.column[k], term.value[k]);
+        const Index first = c.start[row];
+        c.makeRoom(std::size_t(first) + length);
+        c.start[row + 1] = first + coarse.take(length, term.column, &c.column[first], &c.value[first]);
     }
     return c;
 }
 
-void mapColumns(Csr& a, const Csr& b) {
-    Index count = 0;
-    for (Index i = 0, k = 0; i < a.rows(); a.start[++i] = count) {
-        for (const Index end = a.start[i + 1]; k < end; ++k) {
-            const Index m = b.start[a.column[k]];
-            if (m == b.start[a.column[k] + 1]) continue;
-            a.value[count] = a.value[k] * b.value[m];
-            a.column[count++] = b.column[m];
-        }
-    }
-    a.columns = b.columns;
-    a.ghosts = b.ghosts;
-}
-
-Csr transpose(const Csr& a, const Partition& rows) {
-    Csr t;
+Transfer transpose(const Transfer& a, const Partition& rows) {
+    Transfer t;
     t.columns = rows;
     t.start.assign(a.extent() + 2, 0);
     t.makeRoom(a.entries());
@@ -144,7 +160,8 @@ Links entryLinks(Links links, const std::vector<Index>& lengths) {
 }
 
 // Sends the given rows of a along `to`, and appends the rows that arrive along `from`.
-void swapRows(Communicator& comm, Halo& halo, Csr& a, const std::vector<Index>& rows,
+template <class Value>
+void swapRows(Communicator& comm, Halo& halo, CsrOf<Value>& a, const std::vector<Index>& rows,
               const Links& to, const Links& from) {
     std::vector<Index> sentLengths,
         lengths(from.empty() ? 0 : from.back().first + from.back().count);
@@ -152,7 +169,7 @@ void swapRows(Communicator& comm, Halo& halo, Csr& a, const std::vector<Index>& 
     for (const Index i : rows) {
         sentLengths.push_back(a.start[i + 1] - a.start[i]);
         for (Index k = a.start[i]; k < a.start[i + 1]; ++k) {
-            sent.push_back({a.globalColumn(a.column[k]), a.value[k]});
+            sent.push_back({a.globalColumn(a.column[k]), double(a.value[k])});
         }
     }
     comm.checkpoint();
@@ -168,7 +185,7 @@ void swapRows(Communicator& comm, Halo& halo, Csr& a, const std::vector<Index>& 
     Index count = a.entries();
     a.makeRoom(count + received.size());
     for (const Entry& entry : received) {
-        a.value[count] = entry.value;
+        a.value[count] = Value(entry.value);
         if (a.columns.owns(entry.column)) {
             a.column[count++] = Index(entry.column - a.columns.first());
             continue;
@@ -182,7 +199,7 @@ void swapRows(Communicator& comm, Halo& halo, Csr& a, const std::vector<Index>& 
 
 }  // namespace
 
-void fetchGhostRows(Communicator& comm, Halo& halo, Csr& a) {
+void fetchGhostRows(Communicator& comm, Halo& halo, Transfer& a) {
     a.start.resize(padded(a.rows()) + 1, Index(a.entries()));
     swapRows(comm, halo, a, halo.exported(), halo.exports(), halo.imports());
 }
@@ -196,23 +213,28 @@ void collectGhostRows(Communicator& comm, Halo& halo, Csr& a) {
         a.start.resize(rows + 1);
         return;
     }
-    // Row i of `targets` names the row that row i of a is added to.
-    Csr targets;
-    targets.columns = a.columns;
-    targets.makeRoom(a.rows());
-    for (Index i = 0; i < a.rows(); ++i) {
-        Index count = targets.entries();
-        if (i < rows || i >= firstReceived) {
-            targets.column[count] = i < rows ? i : halo.exported()[i - firstReceived];
-            targets.value[count++] = 1;
-        }
-        targets.start.push_back(count);
+    std::vector<std::pair<Index, Index>> arrivals;  // the row to add to, and the row to add
+    for (Index i = firstReceived; i < a.rows(); ++i)
+        arrivals.emplace_back(halo.exported()[i - firstReceived], i);
+    std::sort(arrivals.begin(), arrivals.end());
+    Csr whole{{0}, {}, {}, a.columns, a.ghosts};
+    whole.makeRoom(a.entries());
+    RowSum sum(a.extent());
+    auto next = arrivals.begin();
+    for (Index i = 0; i < rows; ++i) {
+        const Index first = whole.entries();
+        Index *columns = &whole.column[first], terms = 0;
+        const auto add = [&](Index from) {
+            for (Index k = a.start[from]; k < a.start[from + 1]; ++k)
+                sum.add(columns[terms++] = a.column[k], a.value[k]);
+        };
+        for (add(i); next != arrivals.end() && next->first == i; ++next) add(next->second);
+        whole.start.push_back(first + sum.take(terms, columns, columns, &whole.value[first]));
     }
-    a = multiply(transpose(targets, Partition()), a);
-    a.start.resize(rows + 1);
+    a = std::move(whole);
 }
 
-void repartition(Csr& a, const Partition& columns) {
+void repartition(Transfer& a, const Partition& columns) {
     std::vector<Index> place(a.extent());
     std::vector<Global> ghosts;
     for (Index c = 0; c < a.extent(); ++c) {

@@ -3,16 +3,19 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
+#include "linalg/kernels/kernels.hpp"
 #include "linalg/parallel/halo.hpp"
 
 namespace pcgbandit {
 
-struct Csr {
+template <class Value>
+struct CsrOf {
     std::vector<Index> start{0};
     // Below firstGhost() a local column; from there on, a place in `ghosts`.
-    Array<Index> column;
-    Array<double> value;
+    Scratch<Index> column;
+    Scratch<Value> value;
     Partition columns;
     std::vector<Global> ghosts;
 
@@ -32,22 +35,43 @@ struct Csr {
     void sortRows();
 };
 
-// a times b, where b has a row for each of a's columns, ghosts included. Local.
-Csr multiply(const Csr& a, const Csr& b);
+using Csr = CsrOf<double>;
+// A prolongator or a restriction
+using Transfer = CsrOf<QuantisedWeight>;
+// Its values say where each entry comes from.
+using CsrPattern = CsrOf<Index>;
 
-// The same in place, for a b with at most one entry in a row. Repeated columns are not added up.
-void mapColumns(Csr& a, const Csr& b);
+// Adds up the terms of one row by column (Gustavson, 1978). No loop both looks a column up and
+// decides where to write, which would make each term wait for the last.
+class RowSum {
+public:
+    explicit RowSum(Index extent) : sums_(extent, 0) {}
+
+    void add(Index column, double value) { sums_[column] += value; }
+    // Given the column of every term, writes the sums that are not zero, and returns how many.
+    // `values` has room for every term, and `to` may be `columns`.
+    Index take(Index terms, const Index* columns, Index* to, double* values) {
+        for (Index k = 0; k < terms; ++k) values[k] = std::exchange(sums_[columns[k]], 0);
+        return kernels().dropZeros(terms, columns, {to, values});
+    }
+
+private:
+    Scratch<double> sums_;
+};
+
+// r a p, where p has a row for each of a's columns, ghosts included. Local.
+Csr galerkinProduct(const Transfer& r, const Csr& a, const Transfer& p);
 
 // Local: the result has a row for each of a's columns, ghosts included, and its rows are sorted.
-Csr transpose(const Csr& a, const Partition& rows);
+Transfer transpose(const Transfer& a, const Partition& rows);
 
 // Appends the owners' rows for the ghosts of `halo`. Collective.
-void fetchGhostRows(Communicator& comm, Halo& halo, Csr& a);
+void fetchGhostRows(Communicator& comm, Halo& halo, Transfer& p);
 
 // Adds the rows that stand for ghosts of `halo` to their owners' rows, and drops them. Collective.
 void collectGhostRows(Communicator& comm, Halo& halo, Csr& a);
 
 // Gives the columns other owners, under the same global numbers. Local.
-void repartition(Csr& a, const Partition& columns);
+void repartition(Transfer& a, const Partition& columns);
 
 }  // namespace pcgbandit

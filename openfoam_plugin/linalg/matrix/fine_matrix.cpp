@@ -8,11 +8,14 @@ namespace pcgbandit {
 FinePattern::FinePattern(Topology& topology, const System& system, bool forAsymmetric)
     : asymmetric(forAsymmetric), foreign(topology.foreign) {
     const Couplings& fixed = topology.couplings(system, false);
-    Csr pattern = assemblePattern(system, topology.partition, fixed, asymmetric);
+    CsrPattern pattern = assemblePattern(system, topology.partition, fixed, asymmetric);
     halo = Halo(topology.comm, topology.partition, pattern.ghosts);
     border = Border(pattern);
-    slices = std::make_shared<SlicedPattern>(pattern, sizeof(BFloat16), origins);
-    for (Index& origin : origins) origin = origin < 0 ? 0 : Index(pattern.value[origin]);
+    Scratch<Index> entries;
+    slices = std::make_shared<SlicedPattern>(pattern, sizeof(BFloat16), entries);
+    origins.resize(entries.size());
+    std::transform(entries.begin(), entries.end(), origins.begin(),
+                   [&](Index k) { return k < 0 ? 0 : pattern.value[k]; });
     narrowed.assign((1 + asymmetric) * system.faces + fixed.row.size() + 1, 0);
     couplingValues.resize(fixed.row.size());
     if (!foreign) return;

@@ -13,7 +13,9 @@ LevelMatrix::LevelMatrix(Index rows, SlicedMatrix<BFloat16> offDiagonal, Halo ha
       halo_(std::move(halo)) {}
 
 LevelMatrix::LevelMatrix(const Csr& a, Halo halo) : LevelMatrix(a.rows(), {}, std::move(halo)) {
-    Csr others = a;
+    Csr others;
+    others.start = a.start;
+    others.makeRoom(a.entries());
     Index count = 0;
     for (Index i = 0; i < rows_; ++i) {
         double sum = 0;

@@ -33,9 +33,8 @@ Residual::Residual(Communicator& comm, const Partition& partition)
     : comm_(comm),
       totalRows_(double(partition.total())),
       initial_(padded(partition.rows())),
-      current_(padded(partition.rows())),
       guess_(partition.rows()),
-      copy_(partition.rows()) {}
+      later_(2 * std::size_t(padded(partition.rows())) + widestVector) {}
 
 void Residual::begin(const System& s, MatrixValues& values) {
     const Kernels& k = kernels();
@@ -49,7 +48,7 @@ void Residual::begin(const System& s, MatrixValues& values) {
     if (!s.symmetric()) fingerprint = k.fingerprint(s.faces * sizeof(double), s.lower, fingerprint);
     const bool changed = values.version == 0 || fingerprint != values.fingerprint;
     values.fingerprint = fingerprint;
-    multiply(s, s.solution, initial_.data(), changed ? values.rowSums.data() : nullptr);
+    multiply(s, s.solution, initial_.data(), changed ? values.rowSums.data() : nullptr, later_.data());
     if (changed) {
         values.diagonal = k.sums(s.rows, s.diagonal);
         values.rowsInDeficit = rowsInDeficit(s, values.rowSums.data());
@@ -62,14 +61,14 @@ void Residual::begin(const System& s, MatrixValues& values) {
     values.version += sums[4] > 0;
     scaled_ = sums[5] > bearableRows * totalRows_;
     takeScale({sums[1], sums[2], sums[3]});
-    takeAsInitial(finish(initial_, values.rowSums.data(), sums[0] / totalRows_));
+    takeAsInitial(finish(initial_.data(), values.rowSums.data(), sums[0] / totalRows_));
 }
 
 void Residual::begin(const System& s, RowEvaluator& rows) {
     system_ = s;
     rows_ = &rows;
     scaled_ = false;
-    takeAsInitial(takeByRows(initial_, guess_, true));
+    takeAsInitial(takeByRows(initial_.data(), guess_.data(), true));
 }
 
 // Single precision must hold both ends of a wide diagonal.
@@ -86,13 +85,17 @@ void Residual::takeAsInitial(double normFactor) {
     initialNorm_ = norm_;
     initialFloor_ = floor_;
     moved_ = assumed_ = blownUp_ = false;
-    if (wide_) settle(initial_);
+    if (wide_) settle(initial_.data());
+    // The scratch has overwritten the margins of its two vectors.
+    const std::size_t rows = system_.rows, copy = padded(system_.rows) + widestVector;
+    std::fill(&later_[rows], &later_[copy], 0);
+    std::fill(&later_[copy + rows], &later_[2 * copy], 0);
 }
 
-double Residual::takeByRows(std::vector<double>& r, Buffer<double>& copy, bool first) {
-    range_ = kernels().sweeps.range(system_.rows, system_.solution, copy.data());
+double Residual::takeByRows(double* r, double* copy, bool first) {
+    range_ = kernels().sweeps.range(system_.rows, system_.solution, copy);
     const double mean = first ? comm_.total(range_.sum) / totalRows_ : 0;
-    const ResidualSums mine = rows_->evaluate(system_, copy.data(), mean, r.data());
+    const ResidualSums mine = rows_->evaluate(system_, copy, mean, r, first ? later_.data() : nullptr);
     double sums[] = {mine.norm,
                      mine.factor,
                      mine.size,
@@ -106,17 +109,17 @@ double Residual::takeByRows(std::vector<double>& r, Buffer<double>& copy, bool f
     return sums[1];
 }
 
-void Residual::take(std::vector<double>& r) {
+void Residual::take(double* r) {
     assumed_ = false;
-    if (rows_) return void(takeByRows(r, copy_, false));
-    multiply(system_, system_.solution, r.data());
+    if (rows_) return void(takeByRows(r, &later_[padded(system_.rows) + widestVector], false));
+    multiply(system_, system_.solution, r);
     finish(r, nullptr, 0);
 }
 
-double Residual::finish(std::vector<double>& r, const double* rowSums, double mean) {
+double Residual::finish(double* r, const double* rowSums, double mean) {
     const System& s = system_;
     double sums[3];
-    kernels().finishResidual(s.rows, s.source, s.diagonal, s.solution, rowSums, mean, r.data(),
+    kernels().finishResidual(s.rows, s.source, s.diagonal, s.solution, rowSums, mean, r,
                              sums);
     comm_.sum(sums, 3);
     norm_ = sums[0];
@@ -126,7 +129,7 @@ double Residual::finish(std::vector<double>& r, const double* rowSums, double me
 
 // The rounding of a penalty row would hide all the other rows. So a row that is down to its own
 // rounding counts neither in the norm nor in the floor.
-void Residual::settle(std::vector<double>& r) {
+void Residual::settle(double* r) {
     double sums[2] = {};
     for (Index i = 0; i < system_.rows; ++i) {
         const double floor = epsilon * std::abs(system_.diagonal[i] * system_.solution[i]);
@@ -163,22 +166,22 @@ bool Residual::lostSign() const {
 }
 
 void Residual::update() {
-    take(current_);
+    take(later_.data());
     moved_ = true;
     const double usual = std::max(floorSpread * initialFloor_, usualFloor * initialNorm_);
     blownUp_ = floor_ > usual && correctionIsSingular();
     if (blownUp_) {
         wholeFloor_ = floor_ = usual;
     } else if (wide_) {
-        settle(current_);
+        settle(later_.data());
     }
 }
 
 void Residual::restore() {
     std::copy_n(guess_.data(), system_.rows, system_.solution);
-    take(initial_);
+    take(initial_.data());
     moved_ = blownUp_ = false;
-    if (wide_) settle(initial_);
+    if (wide_) settle(initial_.data());
 }
 
 }  // namespace pcgbandit

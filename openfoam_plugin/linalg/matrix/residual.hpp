@@ -22,9 +22,10 @@ struct MatrixValues {
 class RowEvaluator {
 public:
     virtual ~RowEvaluator() = default;
-    // On this rank. `x` is a copy of the solution in a Buffer, and `r` is padded. Collective.
-    virtual ResidualSums evaluate(const System& system, const double* x, double mean,
-                                  double* r) = 0;
+    // On this rank. `x` is a copy of the solution in a Buffer, and `r` is padded. Without a
+    // `scratch` of twice the rows, the norm factor is not wanted. Collective.
+    virtual ResidualSums evaluate(const System& system, const double* x, double mean, double* r,
+                                  double* scratch) = 0;
 };
 
 class Residual {
@@ -50,7 +51,7 @@ public:
     // Puts the first guess back.
     void restore();
 
-    const double* vector() const { return moved_ ? current_.data() : initial_.data(); }
+    const double* vector() const { return moved_ ? later_.data() : initial_.data(); }
     const double* initialVector() const { return initial_.data(); }
     const double* firstGuess() const { return guess_.data(); }
     const System& system() const { return system_; }
@@ -80,24 +81,25 @@ public:
     bool scaled() const { return scaled_; }
 
     double work() const { return 2.0 * system_.rows + 1.0 * system_.faces; }
-    std::size_t bytes() const { return bytesOf(initial_, current_, guess_, copy_); }
+    std::size_t bytes() const { return bytesOf(initial_, guess_, later_); }
 
 private:
     // Both set the norm and the floor, and return the norm factor. The first turns A x into r.
-    double finish(std::vector<double>& r, const double* rowSums, double mean);
-    double takeByRows(std::vector<double>& r, Buffer<double>& copy, bool first);
-    void take(std::vector<double>& r);
+    double finish(double* r, const double* rowSums, double mean);
+    double takeByRows(double* r, double* copy, bool first);
+    void take(double* r);
     void takeScale(const Sums& diagonal);
     void takeAsInitial(double normFactor);
-    void settle(std::vector<double>& r);
+    void settle(double* r);
     bool correctionIsSingular() const;
 
     Communicator& comm_;
     double totalRows_;
     System system_{};
     RowEvaluator* rows_ = nullptr;
-    std::vector<double> initial_, current_;
-    Buffer<double> guess_, copy_;
+    Buffer<double> initial_, guess_;
+    // The current residual, and then a copy of the solution. At first it is a scratch array.
+    Buffer<double> later_;
     Range range_{};
     bool moved_ = false, assumed_ = false, blownUp_ = false, wide_ = false, scaled_ = false;
     double norm_ = 0, initialNorm_ = 0, normFactor_ = 1, scale_ = 1;

@@ -12,7 +12,9 @@ class SlicedPattern {
 public:
     // The rows of `a` are sorted. `origins` gets the entry of `a` behind each stored value, or -1
     // for padding.
-    SlicedPattern(const Csr& a, std::size_t valueBytes, Array<Index>& origins);
+    template <class Value>
+    SlicedPattern(const CsrOf<Value>& a, std::size_t valueBytes, Scratch<Index>& origins)
+        : SlicedPattern(a.start, a.column.data(), valueBytes, origins) {}
 
     template <class Value>
     SlicedView<Value> view(const Array<Value>& values, bool atEnds) const {
@@ -27,6 +29,9 @@ public:
     std::size_t bytes() const { return bytesOf(slices_, bases_, picks_, columns_); }
 
 private:
+    SlicedPattern(const std::vector<Index>& start, const Index* column, std::size_t valueBytes,
+                  Scratch<Index>& origins);
+
     std::vector<Slice> slices_;
     Array<Index> bases_, columns_;
     Array<std::uint8_t> picks_;
@@ -40,7 +45,8 @@ class SlicedMatrix {
 public:
     SlicedMatrix() = default;
     // The rows of `a` are sorted.
-    explicit SlicedMatrix(const Csr& a);
+    template <class Exact>
+    explicit SlicedMatrix(const CsrOf<Exact>& a);
     // With its values unwritten
     explicit SlicedMatrix(std::shared_ptr<const SlicedPattern> pattern)
         : pattern_(std::move(pattern)), values_(pattern_->values()) {}

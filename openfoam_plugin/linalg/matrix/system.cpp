@@ -40,12 +40,12 @@ namespace {
 // Leaves `spare` unwritten entries at the start of each row. A cell's coupling to itself is left
 // out.
 template <class Value>
-Csr layOut(const System& s, const Partition& partition, const Couplings& couplings, Index spare,
+auto layOut(const System& s, const Partition& partition, const Couplings& couplings, Index spare,
            Value value) {
     const auto toItself = [&](std::size_t c) {
         return couplings.column[c] == partition.first() + couplings.row[c];
     };
-    Csr a;
+    CsrOf<decltype(value(0))> a;
     a.columns = partition;
     a.makeRoom(std::size_t(spare) * s.rows + 2 * std::size_t(s.faces) + couplings.row.size());
     a.start.assign(s.rows + 1, spare);
@@ -60,8 +60,8 @@ Csr layOut(const System& s, const Partition& partition, const Couplings& couplin
     std::partial_sum(a.start.begin(), a.start.end(), a.start.begin());
 
     const Index firstLower = s.faces + Index(couplings.row.size());
-    std::vector<Index> next(a.start);
-    const auto put = [&](Index row, Index column, double v) {
+    Scratch<Index> next(a.start.begin(), a.start.end());
+    const auto put = [&](Index row, Index column, auto v) {
         const Index k = spare + next[row]++;
         a.column[k] = column;
         a.value[k] = v;
@@ -105,11 +105,11 @@ Csr assemble(const System& s, const Partition& partition, const Couplings& coupl
     return a;
 }
 
-Csr assemblePattern(const System& s, const Partition& partition, const Couplings& couplings,
+CsrPattern assemblePattern(const System& s, const Partition& partition, const Couplings& couplings,
                     bool asymmetric) {
     const Index firstLower = s.faces + Index(couplings.row.size());
-    Csr a = layOut(s, partition, couplings, 0, [&](Index k) {
-        return 1.0 + (asymmetric || k < firstLower ? k : k - firstLower);
+    CsrPattern a = layOut(s, partition, couplings, 0, [&](Index k) {
+        return 1 + (asymmetric || k < firstLower ? k : k - firstLower);
     });
     a.tidyGhosts();
     a.sortRows();

@@ -4,7 +4,7 @@
 
 namespace pcgbandit {
 
-Border::Border(Csr& a) {
+Border::Border(CsrPattern& a) {
     if (a.ghosts.empty()) return;
     Index kept = 0;
     for (Index i = 0, k = 0; i < a.rows(); a.start[++i] = kept) {
@@ -14,7 +14,7 @@ Border::Border(Csr& a) {
                 a.value[kept++] = a.value[k];
             } else {
                 entries_.push_back({i, a.column[k]});
-                origins_.push_back(Index(a.value[k]));
+                origins_.push_back(a.value[k]);
             }
         }
     }

@@ -36,7 +36,7 @@ public:
                            const float* x) override {
         std::copy_n(other, n_, spare_.data());
         k_.forwardFaces(lower_, 1, x, spare_.data());
-        return k_.measure(n_, nullptr, c, weight, spare_.data(), x);
+        return k_.measure(n_, nullptr, spare_.data(), c, weight, x);
     }
 
     void product(const float* weight, const float* x, float* y) override {

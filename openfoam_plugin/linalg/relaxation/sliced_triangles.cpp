@@ -26,8 +26,8 @@ struct Triangle {
 
 Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
     const Index *row = upper ? s.owner : s.neighbour, *column = upper ? s.neighbour : s.owner;
-    Array<Index> nearFace(padded(s.rows), -1);
-    Csr a;  // of the far faces' numbers
+    Scratch<Index> nearFace(padded(s.rows), -1);
+    CsrPattern a;  // of the far faces' numbers
     a.start.assign(s.rows + 2, 0);
     for (Index f = 0; f < s.faces; ++f) {
         const bool isNear = s.neighbour[f] == s.owner[f] + 1 && nearFace[row[f]] < 0;
@@ -43,14 +43,9 @@ Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
         a.value[k] = f;
     }
     a.start.pop_back();
-    // OpenFOAM's order of faces is sorted already, but for a few meshes.
-    bool sorted = true;
-    for (Index f = 1; f < s.faces; ++f)
-        sorted &=
-            std::pair(s.owner[f - 1], s.neighbour[f - 1]) <= std::pair(s.owner[f], s.neighbour[f]);
-    if (!sorted) a.sortRows();
+    a.sortRows();
 
-    Array<Index> origins;
+    Scratch<Index> origins;
     pattern = std::make_unique<SlicedPattern>(a, sizeof(float), origins);
     far.resize(origins.size());
     const Index width = kernels().lanes;
@@ -72,7 +67,7 @@ Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
         addSlot([&](Index lane) { return nearFace[slice * width + lane]; });
         for (Index k = 0; k < slices.slice[slice].slots; ++k, origin += width)
             addSlot(
-                [&](Index lane) { return origin[lane] < 0 ? -1 : Index(a.value[origin[lane]]); });
+                [&](Index lane) { return origin[lane] < 0 ? -1 : a.value[origin[lane]]; });
     }
 }
 
@@ -114,10 +109,11 @@ public:
         return k_.backward(upper_.view(true), omega, c, weight, other, x);
     }
 
-    CorrectionSums measure(const float* c, const float* weight, const float* other,
+    CorrectionSums measure(const float* c, const float* weight, const float*,
                            const float* x) override {
-        const TriangleView lower = lower_.view(false);
-        return k_.measure(n_, &lower, c, weight, other, x);
+        // Inside a slice a far coupling sees the old x, so `other` is not quite a product.
+        const TriangleView both[] = {lower_.view(false), upper_.view(false)};
+        return k_.measure(n_, both, nullptr, c, weight, x);
     }
 
     void product(const float* weight, const float* x, float* y) override {
