@@ -44,8 +44,9 @@ std::size_t bytesOf(const Vectors&... v) {
     return (... + (v.size() * sizeof(*v.data())));
 }
 
-// A lasting array has huge pages of its own if it is large, which spare the gathers their TLB misses.
-// A passing one comes from the heap, where the host's temporaries have left pages to use again.
+// A lasting array has huge pages of its own if it is large, which spare the gathers their TLB
+// misses. A passing one comes from the heap, where the host's temporaries have left pages to use
+// again.
 enum class Lifetime { lasting, passing };
 
 void* allocateArray(std::size_t bytes, Lifetime);

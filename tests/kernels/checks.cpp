@@ -29,14 +29,14 @@ GROUP(layouts) {
     for (int trial = 0; trial < 300; ++trial) {
         const Index rows = random() % 200, columns = 1 + random() % 900,
                     spread = 1 << 3 * (trial % 4);
-        Csr a;
+        Transfer a;
         a.columns = Partition(serial, columns);
         a.makeRoom(rows * 9);
         for (Index i = 0, k = 0; i < rows; a.start.push_back(k), ++i) {
             for (Index band = 0; band < 9; ++band) {
                 if (random() % 5 == 0) continue;
                 a.column[k] = (i + 67 * band + random() % spread) % columns;
-                a.value[k++] = double(random() % (unitWeight + 1)) / unitWeight;
+                a.value[k++] = random() % (unitWeight + 1);
             }
         }
         a.sortRows();
@@ -50,7 +50,7 @@ GROUP(layouts) {
         for (Index i = 0; i < padded(rows); ++i) {
             double sum = 0;
             for (Index k = a.start[std::min(i, rows)]; k < a.start[std::min(i + 1, rows)]; ++k)
-                sum += a.value[k] * x[a.column[k]];
+                sum += a.value[k] * x[a.column[k]] / unitWeight;
             CHECK(std::abs(y[i] - 2 * sum) < 1e-5, "trial %d, row %d", trial, i);
         }
     }
@@ -64,7 +64,7 @@ GROUP(sparseProducts) {
     std::mt19937 random(2);
     Communicator serial;
     using Dense = std::map<std::pair<Index, Index>, double>;
-    const auto dense = [](const Csr& a) {
+    const auto dense = [](const auto& a) {
         Dense entries;
         for (Index i = 0; i < a.rows(); ++i) {
             for (Index k = a.start[i]; k < a.start[i + 1]; ++k)
@@ -72,8 +72,7 @@ GROUP(sparseProducts) {
         }
         return entries;
     };
-    const auto some = [&](Index rows, Index columns, Index longest) {
-        Csr a;
+    const auto some = [&](auto a, Index rows, Index columns, Index longest) {
         a.columns = Partition(serial, columns);
         a.makeRoom(rows * longest);
         for (Index k = 0; a.rows() < rows; a.start.push_back(k)) {
@@ -84,21 +83,27 @@ GROUP(sparseProducts) {
         }
         return a;
     };
-    for (int trial = 0; trial < 60; ++trial) {
-        const Index inner = 1 + random() % 40;
-        const Csr a = some(random() % 30, inner, trial % 7), b = some(inner, 90, 3 * trial);
-        Dense expected;
-        const Dense right = dense(b);
-        for (const auto& [at, x] : dense(a)) {
+    const auto times = [](const Dense& left, const Dense& right) {
+        Dense product;
+        for (const auto& [at, x] : left) {
             for (auto y = right.lower_bound({at.second, 0});
                  y != right.lower_bound({at.second + 1, 0}); ++y)
-                expected[{at.first, y->first.second}] += x * y->second;
+                product[{at.first, y->first.second}] += x * y->second;
         }
-        const Csr c = multiply(a, b);
-        CHECK(dense(c) == expected && c.entries() == Index(expected.size()), "trial %d", trial);
-        Csr sorted = b;
+        return product;
+    };
+    for (int trial = 0; trial < 60; ++trial) {
+        const Index inner = 1 + random() % 40;
+        const Transfer r = some(Transfer(), random() % 30, inner, trial % 7),
+                       b = some(Transfer(), inner, 90, 3 * trial);
+        const Csr a = some(Csr(), inner, inner, trial % 5), c = galerkinProduct(r, a, b);
+        Dense expected = times(times(dense(r), dense(a)), dense(b));
+        CHECK(c.entries() == Index(expected.size()), "trial %d", trial);
+        for (const auto& [at, x] : dense(c))
+            CHECK(std::abs(x * unitWeight * unitWeight / expected[at] - 1) < 1e-13, "%g", x);
+        Transfer sorted = b;
         sorted.sortRows();
-        CHECK(dense(sorted) == right, "trial %d", trial);
+        CHECK(dense(sorted) == dense(b), "trial %d", trial);
         for (Index i = 0; i < b.rows(); ++i) {
             CHECK(std::is_sorted(&sorted.column[b.start[i]], &sorted.column[b.start[i + 1]]),
                   "row %d", i);

@@ -16,6 +16,7 @@ GROUPS = [name for file in CHECKS for name in re.findall(r"^GROUP\((\w+)", file.
 # These reach every kernel.
 ON_EVERY_PATH = ["layouts", "sparseProducts", "operators", "methods", "fingerprints"]
 ON_EVERY_PATH += ["intake", "asymmetricMethods", "asManySweepsAsTheObviousCode", "bounds"]
+ON_EVERY_PATH += ["sweepsByFaces"]
 FLAGS = {"avx512": {"avx512f", "avx512dq", "avx512bw", "avx512vl"}, "avx2": {"avx2", "fma"}}
 PROCESSOR = set(Path("/proc/cpuinfo").read_text().split())
 NATIVE = [*(isa for isa, flags in FLAGS.items() if flags <= PROCESSOR), "portable"]

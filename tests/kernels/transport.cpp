@@ -120,6 +120,19 @@ GROUP(asManySweepsAsTheObviousCode) {
     }
 }
 
+// Slices of a shuffled grid would be mostly padding, so its sweeps keep no copy, and are exact.
+GROUP(sweepsByFaces) {
+    Communicator serial;
+    const Problem p = transport({20, 9, 8, 1, 1, Grid::wall, Edge::face, true}, 4, 10, 0.1);
+    Part part(serial, p, 0, p.rows());
+    CHECK(SweepMatrix(part.system).bytes() < 30u * p.rows(), "%g", slicedFill(part.system));
+    const auto [pairs, x] = obviousSweeps(p, 1e-2);
+    const Result r = solve({p}, sweeps(), {0, p.rows()}, 1e-2)[0];
+    CHECK(r.outcome.iterations == pairs, "%d against %d", r.outcome.iterations, pairs);
+    for (Index i = 0; i < p.rows(); ++i)
+        CHECK(std::abs(r.solution[i] - x[i]) < 1e-5 * (1 + std::abs(x[i])), "row %d", i);
+}
+
 GROUP(nearlyElliptic) {
     const Problem p = transport({70, 70, 1}, 5, 0.05, 0);
     const std::pair<Method, int> bounds[] = {{amg(), 16}, {biCgStab(), 280}, {biCgStab(1.4), 210}};

@@ -115,7 +115,7 @@ Index aggregate(const StrongGraph& graph, std::vector<Index>& owner) {
 
 // The column of each row's aggregate, ghost rows included, or a negative number.
 std::vector<Index> aggregateColumns(Communicator& comm, const StrongGraph& graph, Halo& halo,
-Transfer& p) {
+                                    Transfer& p) {
     std::vector<Index> owner;
     p.columns = Partition(comm, aggregate(graph, owner));
     if (!comm.parallel()) return owner;

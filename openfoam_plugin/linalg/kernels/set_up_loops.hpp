@@ -41,7 +41,8 @@ struct SetUpLoops {
             const double factor = rows.value[k];
             Index done = 0;
             do {
-                __builtin_memcpy(to.column + length + done, column + first + done, step * sizeof(Index));
+                __builtin_memcpy(to.column + length + done, column + first + done,
+                                 step * sizeof(Index));
                 for (Index m = 0; m < step; m += L) {
                     const I whole = I(Isa::spread(weight + first + done + m));
                     for (Index h = 0; h < L && h < step; h += L / 2) {

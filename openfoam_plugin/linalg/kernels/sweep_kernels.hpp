@@ -84,7 +84,8 @@ struct SweepKernels {
     CorrectionSums (*measure)(Index n, const TriangleView* both, const float* product,
                               const float* c, const float* weight, const float* x);
     // y = weight (x - W x)
-    void (*product)(TriangleView lower, TriangleView upper, const float* weight, const float* x, float* y);
+    void (*product)(TriangleView lower, TriangleView upper, const float* weight, const float* x,
+                    float* y);
     // x += step correction. Returns the weighted sum of what the bounds changed.
     double (*update)(const Update&, double* x);
 

@@ -191,14 +191,15 @@ struct SweepLoops : SlotLoops<Isa> {
         return sum;
     }
 
-    static CorrectionSums measure(Index n, const TriangleView* both, const float* product, const float* c,
-                                  const float* weight, const float* x) {
+    static CorrectionSums measure(Index n, const TriangleView* both, const float* product,
+                                  const float* c, const float* weight, const float* x) {
         TriangleView lower = both ? both[0] : TriangleView{}, upper = both ? both[1] : lower;
         double sums[2] = {};
         V residual{}, size{}, largest{};
         for (Index i = 0; i < n; i += L) {
             const V own = load<V>(x + i),
-                    sum = both ? timesSlice(lower, i, x, -1) + timesSlice(upper, i, x, 1) : load<V>(product + i);
+                    sum = both ? timesSlice(lower, i, x, -1) + timesSlice(upper, i, x, 1)
+                               : load<V>(product + i);
             const V w = load<V>(weight + i);
             residual += magnitude(w * (load<V>(c + i) + sum - own));
             size += magnitude(w * own);
@@ -277,7 +278,9 @@ struct SweepLoops : SlotLoops<Isa> {
         return total(changes);
     }
 
-    static constexpr SweepKernels table{range, intake, divide, forward, backward, measure, product, update, invert, open, overFaces<false>, overFaces<true>, close};
+    static constexpr SweepKernels table{
+        range,  intake, divide, forward,          backward,        measure, product,
+        update, invert, open,   overFaces<false>, overFaces<true>, close};
 };
 
 }  // namespace

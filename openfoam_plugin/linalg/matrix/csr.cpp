@@ -116,7 +116,8 @@ Csr galerkinProduct(const Transfer& r, const Csr& a, const Transfer& p) {
         for (Index k = 0; k < length; ++k) coarse.add(term.column[k], term.value[k]);
         const Index first = c.start[row];
         c.makeRoom(std::size_t(first) + length);
-        c.start[row + 1] = first + coarse.take(length, term.column, &c.column[first], &c.value[first]);
+        c.start[row + 1] =
+            first + coarse.take(length, term.column, &c.column[first], &c.value[first]);
     }
     return c;
 }

@@ -48,7 +48,8 @@ void Residual::begin(const System& s, MatrixValues& values) {
     if (!s.symmetric()) fingerprint = k.fingerprint(s.faces * sizeof(double), s.lower, fingerprint);
     const bool changed = values.version == 0 || fingerprint != values.fingerprint;
     values.fingerprint = fingerprint;
-    multiply(s, s.solution, initial_.data(), changed ? values.rowSums.data() : nullptr, later_.data());
+    multiply(s, s.solution, initial_.data(), changed ? values.rowSums.data() : nullptr,
+             later_.data());
     if (changed) {
         values.diagonal = k.sums(s.rows, s.diagonal);
         values.rowsInDeficit = rowsInDeficit(s, values.rowSums.data());
@@ -89,13 +90,14 @@ void Residual::takeAsInitial(double normFactor) {
     // The scratch has overwritten the margins of its two vectors.
     const std::size_t rows = system_.rows, copy = padded(system_.rows) + widestVector;
     std::fill(&later_[rows], &later_[copy], 0);
-    std::fill(&later_[copy + rows], &later_[2 * copy], 0);
+    std::fill(&later_[copy + rows], &later_[copy + padded(system_.rows) + 3 * widestVector], 0);
 }
 
 double Residual::takeByRows(double* r, double* copy, bool first) {
     range_ = kernels().sweeps.range(system_.rows, system_.solution, copy);
     const double mean = first ? comm_.total(range_.sum) / totalRows_ : 0;
-    const ResidualSums mine = rows_->evaluate(system_, copy, mean, r, first ? later_.data() : nullptr);
+    const ResidualSums mine =
+        rows_->evaluate(system_, copy, mean, r, first ? later_.data() : nullptr);
     double sums[] = {mine.norm,
                      mine.factor,
                      mine.size,
@@ -119,8 +121,7 @@ void Residual::take(double* r) {
 double Residual::finish(double* r, const double* rowSums, double mean) {
     const System& s = system_;
     double sums[3];
-    kernels().finishResidual(s.rows, s.source, s.diagonal, s.solution, rowSums, mean, r,
-                             sums);
+    kernels().finishResidual(s.rows, s.source, s.diagonal, s.solution, rowSums, mean, r, sums);
     comm_.sum(sums, 3);
     norm_ = sums[0];
     wholeFloor_ = floor_ = epsilon * sums[2];

@@ -41,7 +41,7 @@ namespace {
 // out.
 template <class Value>
 auto layOut(const System& s, const Partition& partition, const Couplings& couplings, Index spare,
-           Value value) {
+            Value value) {
     const auto toItself = [&](std::size_t c) {
         return couplings.column[c] == partition.first() + couplings.row[c];
     };
@@ -106,7 +106,7 @@ Csr assemble(const System& s, const Partition& partition, const Couplings& coupl
 }
 
 CsrPattern assemblePattern(const System& s, const Partition& partition, const Couplings& couplings,
-                    bool asymmetric) {
+                           bool asymmetric) {
     const Index firstLower = s.faces + Index(couplings.row.size());
     CsrPattern a = layOut(s, partition, couplings, 0, [&](Index k) {
         return 1 + (asymmetric || k < firstLower ? k : k - firstLower);

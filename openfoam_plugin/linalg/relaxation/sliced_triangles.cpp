@@ -66,8 +66,7 @@ Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
     for (Index slice = 0; slice < slices.slices; ++slice) {
         addSlot([&](Index lane) { return nearFace[slice * width + lane]; });
         for (Index k = 0; k < slices.slice[slice].slots; ++k, origin += width)
-            addSlot(
-                [&](Index lane) { return origin[lane] < 0 ? -1 : a.value[origin[lane]]; });
+            addSlot([&](Index lane) { return origin[lane] < 0 ? -1 : a.value[origin[lane]]; });
     }
 }
 

@@ -12,7 +12,8 @@ class SweepMatrix : public RowEvaluator {
 public:
     explicit SweepMatrix(const System& system);
 
-    ResidualSums evaluate(const System& system, const double* x, double mean, double* r, double* scratch) override;
+    ResidualSums evaluate(const System& system, const double* x, double mean, double* r,
+                          double* scratch) override;
 
     // Sets up x = c + W x for the correction of `residual`, from x = 0. Returns the size of a unit
     // of x, in which the weighted residual has a mean of 1.
