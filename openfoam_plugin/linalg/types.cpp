@@ -16,8 +16,9 @@ thread_local double budget = unlimited;
 
 std::size_t mappedSize(std::size_t bytes) { return (bytes + hugePage - 1) / hugePage * hugePage; }
 
-bool onHeap(std::size_t bytes, Lifetime lifetime) {
-    return bytes < (lifetime == Lifetime::lasting ? hugePage : largestOnHeap);
+bool onHeap(std::size_t bytes, Storage storage) {
+    if (storage == Storage::sparse) return false;
+    return bytes < (storage == Storage::lasting ? hugePage : largestOnHeap);
 }
 
 }  // namespace
@@ -25,20 +26,21 @@ bool onHeap(std::size_t bytes, Lifetime lifetime) {
 ArrayBudget::ArrayBudget(double bytes) { budget = bytes; }
 ArrayBudget::~ArrayBudget() { budget = unlimited; }
 
-void* allocateArray(std::size_t bytes, Lifetime lifetime) {
+void* allocateArray(std::size_t bytes, Storage storage) {
     if (double(bytes) > budget) throw std::bad_alloc();
     budget -= double(bytes);
-    if (onHeap(bytes, lifetime)) return ::operator new(bytes, cacheLine);
+    if (onHeap(bytes, storage)) return ::operator new(bytes, cacheLine);
     void* array = mmap(nullptr, mappedSize(bytes), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (array == MAP_FAILED) throw std::bad_alloc();
-    madvise(array, bytes / hugePage * hugePage, MADV_HUGEPAGE);
+    madvise(array, bytes / hugePage * hugePage,
+ storage == Storage::sparse ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
     return array;
 }
 
-void freeArray(void* array, std::size_t bytes, Lifetime lifetime) {
+void freeArray(void* array, std::size_t bytes, Storage storage) {
     budget += double(bytes);
-    if (onHeap(bytes, lifetime)) return ::operator delete(array, cacheLine);
+    if (onHeap(bytes, storage)) return ::operator delete(array, cacheLine);
     munmap(array, mappedSize(bytes));
 }
 

@@ -47,10 +47,11 @@ std::size_t bytesOf(const Vectors&... v) {
 // A lasting array has huge pages of its own if it is large, which spare the gathers their TLB
 // misses. A passing one comes from the heap, where the host's temporaries have left pages to use
 // again.
-enum class Lifetime { lasting, passing };
+// A sparse one starts as zeros, and takes memory only where it is written.
+enum class Storage { lasting, passing, sparse };
 
-void* allocateArray(std::size_t bytes, Lifetime);
-void freeArray(void* array, std::size_t bytes, Lifetime);
+void* allocateArray(std::size_t bytes, Storage);
+void freeArray(void* array, std::size_t bytes, Storage);
 
 // While it lives, this thread's Arrays may grow by at most `bytes`. Beyond that they throw
 // std::bad_alloc.
@@ -62,19 +63,19 @@ public:
 };
 
 // Aligns to a cache line. Growing an array leaves the new elements unwritten.
-template <class T, Lifetime lifetime>
+template <class T, Storage storage>
 struct ArrayAllocator {
     using value_type = T;
     template <class U>
     struct rebind {
-        using other = ArrayAllocator<U, lifetime>;
+        using other = ArrayAllocator<U, storage>;
     };
     ArrayAllocator() = default;
     template <class U>
-    ArrayAllocator(const ArrayAllocator<U, lifetime>&) {}
+    ArrayAllocator(const ArrayAllocator<U, storage>&) {}
 
-    T* allocate(std::size_t n) { return static_cast<T*>(allocateArray(n * sizeof(T), lifetime)); }
-    void deallocate(T* array, std::size_t n) { freeArray(array, n * sizeof(T), lifetime); }
+    T* allocate(std::size_t n) { return static_cast<T*>(allocateArray(n * sizeof(T), storage)); }
+    void deallocate(T* array, std::size_t n) { freeArray(array, n * sizeof(T), storage); }
     void construct(T*) {}
     void construct(T* place, const T& value) { *place = value; }
     bool operator==(const ArrayAllocator&) const { return true; }
@@ -82,9 +83,11 @@ struct ArrayAllocator {
 };
 
 template <class T>
-using Array = std::vector<T, ArrayAllocator<T, Lifetime::lasting>>;
+using Array = std::vector<T, ArrayAllocator<T, Storage::lasting>>;
 template <class T>
-using Scratch = std::vector<T, ArrayAllocator<T, Lifetime::passing>>;
+using Scratch = std::vector<T, ArrayAllocator<T, Storage::passing>>;
+// For what only the rows beside an interface use
+using Zeros = std::vector<double, ArrayAllocator<double, Storage::sparse>>;
 
 // Calls work(first, count) on pieces short enough to stay in the cache from one kernel to the next.
 template <class Work>

@@ -27,7 +27,7 @@ struct FinePattern {
     bool asymmetric;
     bool foreign;  // on any rank
     std::vector<Index> foreignRows;
-    std::vector<double> wideIn, wideOut;
+    Zeros wideIn, wideOut;
 };
 
 class FineMatrix : public LevelMatrix, public LinearMap<float> {
@@ -55,7 +55,7 @@ private:
     std::vector<float> borderValues_;
     Interfaces* interfaces_ = nullptr;
     double scale_ = 1;
-    std::vector<double> foreignSums_;
+    Zeros foreignSums_;
 };
 
 }  // namespace pcgbandit

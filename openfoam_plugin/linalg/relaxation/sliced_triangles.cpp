@@ -79,8 +79,8 @@ public:
           upper_(s, true),
           coupledRows_(s.interfaces->rows(false)),
           coupledSlices_(n_ / kernels().lanes),
-          coupledProduct_(coupledRows_.empty() ? 0 : n_),
-          coupledSum_(coupledProduct_) {
+          coupledProduct_(n_),
+          coupledSum_(n_) {
         for (const Index i : coupledRows_) coupledSlices_[i / kernels().lanes] = 1;
     }
 
@@ -123,7 +123,7 @@ public:
         return lower_.pattern->work() + upper_.pattern->work() + 0.2 * n_;
     }
     std::size_t bytes() const override {
-        return lower_.bytes() + upper_.bytes() + bytesOf(coupledProduct_, coupledSum_);
+        return lower_.bytes() + upper_.bytes();
     }
 
 private:
@@ -132,7 +132,7 @@ private:
     Triangle lower_, upper_;
     std::vector<Index> coupledRows_;
     std::vector<std::uint8_t> coupledSlices_;
-    std::vector<double> coupledProduct_, coupledSum_;
+    Zeros coupledProduct_, coupledSum_;
 };
 
 }  // namespace

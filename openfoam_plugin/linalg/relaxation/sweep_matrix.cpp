@@ -28,8 +28,8 @@ SweepMatrix::SweepMatrix(const System& s)
           s, reciprocal_.data())),
       coupledRows_(s.interfaces->rows(false)),
       uncoupled_(coupledRows_.size()),
-      wide_(coupledRows_.empty() ? 0 : rows_),
-      coupledProduct_(wide_) {}
+      wide_(rows_),
+      coupledProduct_(rows_) {}
 
 ResidualSums SweepMatrix::evaluate(const System& s, const double* x, double mean, double* r,
                                    double* scratch) {
@@ -92,7 +92,7 @@ void SweepMatrix::precondition(float omega, const float* r, float* z) {
 
 std::size_t SweepMatrix::bytes() const {
     return triangles_->bytes() +
-           bytesOf(reciprocal_, weight_, c_, other_, x_, wide_, coupledProduct_);
+           bytesOf(reciprocal_, weight_, c_, other_, x_);
 }
 
 }  // namespace pcgbandit

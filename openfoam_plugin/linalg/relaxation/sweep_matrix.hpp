@@ -47,7 +47,7 @@ private:
     Interfaces* interfaces_ = nullptr;
     std::vector<Index> coupledRows_;
     std::vector<float> uncoupled_;  // c on those rows, before any exchange
-    std::vector<double> wide_, coupledProduct_;
+    Zeros wide_, coupledProduct_;
 };
 
 }  // namespace pcgbandit
