@@ -81,9 +81,11 @@ void measureKernels(Communicator& comm, Part& part) {
     Residual residual(comm, topology.partition);
     MatrixValues values;
     values.rowSums.resize(s.rows);
+    residual.hold(true);
     residual.begin(s, values);
     FinePattern pattern(topology, s, false);
     FineMatrix a(pattern, s.rows);
+    pattern.narrowed.hold(true);
     a.refill(s, values.rowSums.data(), 1);
     Buffer<float> b(s.rows), x(s.rows), y(s.rows);
     // The product reads floats in place of the smoother's halves, and no weights.

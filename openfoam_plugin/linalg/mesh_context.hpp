@@ -2,6 +2,8 @@
 // last a solve. So a further field costs little memory, and finds its vectors in the cache.
 #pragma once
 
+#include <set>
+
 #include "linalg/krylov/bicgstab.hpp"
 #include "linalg/krylov/flexible_cg.hpp"
 #include "linalg/krylov/refinement.hpp"
@@ -34,6 +36,27 @@ public:
         return provide(doubleBiCgStab_, topology.comm, rows(), rows());
     }
 
+    // Has every rank take the Loans of these parts, unless it holds them already.
+    template <class... Parts>
+    void borrow(Parts&... parts) {
+        if ((held_.count(&parts) && ...)) return;
+        std::set<const void*> held;
+        topology.comm.collectiveTry(
+            [&] { holdAll(true, parts...), (held = held_).insert({&parts...}); });
+        held_.swap(held);
+    }
+    // On a large mesh, gives back the Loans of these parts.
+    template <class... Parts>
+    void repay(Parts*... parts) {
+        if (topology.mostRows >= largeRows)
+            ((parts ? parts->hold(false), held_.erase(parts) : 0), ...);
+    }
+    // The same for all that only a solve needs
+    void endSolve() {
+        repay(&residual, sweepMatrix_.get());
+        if (topology.mostRows >= largeRows) dropVectors();
+    }
+
     // After a failure any vector may hold a NaN.
     void dropVectors() {
         singleCg_.reset(), doubleCg_.reset(), biCgStab_.reset(), doubleBiCgStab_.reset();
@@ -45,6 +68,8 @@ public:
                of(biCgStab_) + of(singleCg_) + of(doubleCg_) + of(doubleBiCgStab_);
     }
 
+    // With so many rows the vectors leave the cache anyway, and a few reductions do not count.
+    Index largeRows = 250'000;
     Topology topology;
     Residual residual;
     std::vector<const Workspace*> fields;
@@ -65,6 +90,7 @@ private:
         return *(part = std::move(made));
     }
 
+    std::set<const void*> held_;
     std::unique_ptr<FinePattern> patterns_[2];
     std::unique_ptr<SweepMatrix> sweepMatrix_;
     std::unique_ptr<BiCgStab<float>> biCgStab_;

@@ -34,7 +34,7 @@ void* allocateArray(std::size_t bytes, Storage storage) {
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (array == MAP_FAILED) throw std::bad_alloc();
     madvise(array, bytes / hugePage * hugePage,
- storage == Storage::sparse ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+            storage == Storage::sparse ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
     return array;
 }
 

@@ -98,7 +98,7 @@ void inPieces(Index rows, Work work) {
 }
 
 // A zeroed, aligned array with zero margins, so a kernel may load a register that overhangs it.
-template <class T>
+template <class T, Storage storage = Storage::lasting>
 class Buffer {
 public:
     Buffer() = default;
@@ -111,7 +111,7 @@ public:
     std::size_t size() const { return values_.size(); }
 
 private:
-    Array<T> values_;
+    std::vector<T, ArrayAllocator<T, storage>> values_;
 };
 
 class Residual;

@@ -54,7 +54,11 @@ std::unique_ptr<Workspace> Workspace::create(std::shared_ptr<MeshContext> mesh,
 void Workspace::begin(const System& system, bool symmetric, const Method& first) {
     asymmetric_ = !symmetric;
     unchanged_ = false;
-    if (first.type->iterate) return residual().begin(system, mesh_->sweepMatrix(system));
+    if (first.type->iterate) {
+        mesh_->borrow(residual(), mesh_->sweepMatrix(system));
+        return residual().begin(system, mesh_->sweepMatrix());
+    }
+    mesh_->borrow(residual());
     if (values_.version == 0) comm_.collectiveTry([&] { values_.rowSums.resize(system.rows); });
     const unsigned long before = values_.version;
     residual().begin(system, values_);

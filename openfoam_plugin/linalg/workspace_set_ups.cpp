@@ -32,6 +32,8 @@ FineMatrix& Workspace::fineMatrix(Meter& meter) {
     }
     if (fineVersion_ != values_.version) {
         equilibration_.reset();
+        Loan<float>& narrowed = mesh_->pattern(asymmetric_).narrowed;
+        mesh_->borrow(narrowed);
         if (r.scaled()) {
             std::unique_ptr<Equilibration> made;
             comm_.collectiveTry([&] {
@@ -42,6 +44,7 @@ FineMatrix& Workspace::fineMatrix(Meter& meter) {
         } else {
             fine_->refill(r.system(), values_.rowSums.data(), r.scale());
         }
+        mesh_->repay(&narrowed);
         fineVersion_ = values_.version;
         meter.charge(r.work());
     }

@@ -56,6 +56,7 @@ Performance Solve::run(Session& session, Stream& stream, Host& host, double star
     solve.choice_ = stream.choice;
     session.review(stream.equation, host.system());
     solve.play();
+    if (solve.mesh_) solve.mesh_->endSolve();
     return solve.performance_;
 }
 
@@ -336,6 +337,7 @@ ArmResult Solve::finishWithOwn() {
         const TrapGuard guard;
         residual().restore();
     }
+    if (mesh_) mesh_->endSolve();
     mesh_.reset();
     const Performance own = host_.solveWithOwn();
     const TrapGuard guard;

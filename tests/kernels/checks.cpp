@@ -123,6 +123,7 @@ GROUP(operators) {
         Part part(serial, p, 0, n);
         const Partition partition(serial, n);
         Residual r(serial, partition);
+        r.hold(true);
         MatrixValues values;
         values.rowSums.resize(n);
         r.begin(part.system, values);
@@ -130,6 +131,7 @@ GROUP(operators) {
         FinePattern pattern(topology, part.system, false);
         FineMatrix a(pattern, n);
         a.bind(part.system);
+        pattern.narrowed.hold(true);
         a.refill(part.system, values.rowSums.data(), 0.5);
         a.apply(x.data(), product.data());
         a.residual(b.data(), x.data(), residual.data());

@@ -133,6 +133,40 @@ GROUP(sweepsByFaces) {
         CHECK(std::abs(r.solution[i] - x[i]) < 1e-5 * (1 + std::abs(x[i])), "row %d", i);
 }
 
+// A large mesh gives its vectors back after each solve, and gets others full of rubbish.
+GROUP(loans) {
+    for (const bool shuffled : {false, true}) {
+        const Problem p =
+            transport({13, 9, 7, 1, 1, Grid::wall, Edge::cyclic, shuffled}, 4, 1, 0.1);
+        onRanks(2, [&](ThreadCommunicator& comm) {
+            const std::vector<Index> cuts = evenly(p.rows(), 2);
+            std::vector<Values> solutions[2];
+            for (const bool large : {false, true}) {
+                std::unique_ptr<Workspace> workspace;
+                for (const Method& m : {sweeps(), amg(), biCgStab(), amg(), sweeps()}) {
+                    Part part(comm, p, cuts[comm.rank()], cuts[comm.rank() + 1]);
+                    if (!workspace)
+                        workspace = Workspace::create(MeshContext::create(comm, part.system));
+                    if (large) workspace->mesh()->largeRows = 0;
+                    for (std::size_t size = 64; size < 20000; size += size / 4)
+                        const Scratch<double> rubbish(size, NAN);
+                    workspace->begin(part.system, false, m);
+                    Request request;
+                    request.target = 1e-9 * workspace->residual().norm();
+                    Meter meter(true);
+                    workspace->solve(m, request, meter);
+                    workspace->mesh()->endSolve();
+                    solutions[large].push_back(part.wholeSolution());
+                }
+            }
+            if (comm.rank() > 0) return;
+            CHECK(solutions[0] == solutions[1] &&
+                      p.residualNorm(solutions[1].back()) < 1e-9 * p.residualNorm(p.guess),
+                  "shuffled %d", shuffled);
+        });
+    }
+}
+
 GROUP(nearlyElliptic) {
     const Problem p = transport({70, 70, 1}, 5, 0.05, 0);
     const std::pair<Method, int> bounds[] = {{amg(), 16}, {biCgStab(), 280}, {biCgStab(1.4), 210}};

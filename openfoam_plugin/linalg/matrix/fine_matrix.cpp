@@ -16,7 +16,7 @@ FinePattern::FinePattern(Topology& topology, const System& system, bool forAsymm
     origins.resize(entries.size());
     std::transform(entries.begin(), entries.end(), origins.begin(),
                    [&](Index k) { return k < 0 ? 0 : pattern.value[k]; });
-    narrowed.assign((1 + asymmetric) * system.faces + fixed.row.size() + 1, 0);
+    narrowed = Loan<float>((1 + asymmetric) * system.faces + fixed.row.size() + 1);
     couplingValues.resize(fixed.row.size());
     if (!foreign) return;
     foreignRows = system.interfaces->rows(true);
@@ -39,6 +39,7 @@ void FineMatrix::refill(const System& system, const double* rowSums, double scal
     const auto narrow = kernels().float32.narrow;
     FinePattern& p = pattern_;
     scale_ = scale;
+    p.narrowed[0] = 0;
     system.interfaces->fixedValues(p.couplingValues.data());
     narrow(system.faces, scale, system.upper, p.narrowed.data() + 1);
     narrow(Index(p.couplingValues.size()), scale, p.couplingValues.data(),

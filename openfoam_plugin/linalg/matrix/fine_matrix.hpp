@@ -21,7 +21,7 @@ struct FinePattern {
     // For each stored value, its place in `narrowed`: a zero for padding, and then as in
     // assemblePattern.
     Array<Index> origins;
-    Array<float> narrowed;
+    Loan<float> narrowed{0};
     std::vector<double> couplingValues;
 
     bool asymmetric;

@@ -32,7 +32,7 @@ double rowsInDeficit(const System& s, const double* rowSums) {
 Residual::Residual(Communicator& comm, const Partition& partition)
     : comm_(comm),
       totalRows_(double(partition.total())),
-      initial_(padded(partition.rows())),
+      initial_(partition.rows()),
       guess_(partition.rows()),
       later_(2 * std::size_t(padded(partition.rows())) + widestVector) {}
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "linalg/kernels/kernels.hpp"
+#include "linalg/loan.hpp"
 #include "system.hpp"
 
 namespace pcgbandit {
@@ -36,6 +37,8 @@ public:
 
     Residual(Communicator& comm, const Partition& partition);
 
+    // Its vectors, which a solve needs
+    void hold(bool held) { holdAll(held, initial_, guess_, later_); }
     // Takes a new system and its first guess. Collective, as are update and restore.
     void begin(const System& system, MatrixValues& values);
     // The same without remembering the matrix. `rows` then serves until the next solve.
@@ -97,9 +100,9 @@ private:
     double totalRows_;
     System system_{};
     RowEvaluator* rows_ = nullptr;
-    Buffer<double> initial_, guess_;
+    Loan<double> initial_, guess_;
     // The current residual, and then a copy of the solution. At first it is a scratch array.
-    Buffer<double> later_;
+    Loan<double> later_;
     Range range_{};
     bool moved_ = false, assumed_ = false, blownUp_ = false, wide_ = false, scaled_ = false;
     double norm_ = 0, initialNorm_ = 0, normFactor_ = 1, scale_ = 1;

@@ -17,11 +17,15 @@ public:
         : SlicedPattern(a.start, a.column.data(), valueBytes, origins) {}
 
     template <class Value>
-    SlicedView<Value> view(const Array<Value>& values, bool atEnds) const {
+    SlicedView<Value> view(const Value* values, bool atEnds) const {
         const auto at = [atEnds](const auto& array) {
             return array.data() + atEnds * array.size();
         };
-        return {Index(slices_.size()), slices_.data(), at(values), at(bases_), at(picks_),
+        return {Index(slices_.size()),
+                slices_.data(),
+                values + atEnds * values_,
+                at(bases_),
+                at(picks_),
                 at(columns_)};
     }
     std::size_t values() const { return values_; }
@@ -55,7 +59,7 @@ public:
     // With other values in the same order
     template <class Other>
     SlicedView<Other> view(const Array<Other>& values, bool atEnds) const {
-        return pattern_->view(values, atEnds);
+        return pattern_->view(values.data(), atEnds);
     }
     double work() const { return pattern_ ? pattern_->work() : 0; }
     std::size_t bytes() const { return pattern_ ? pattern_->bytes() + bytesOf(values_) : 0; }

@@ -7,17 +7,18 @@ namespace {
 
 class FaceTriangles : public Triangles {
 public:
-    FaceTriangles(const System& s, float* reciprocal)
-        : Triangles(reciprocal), n_(padded(s.rows)), faces_(s.faces), spare_(s.rows) {}
+    explicit FaceTriangles(const System& s) : n_(padded(s.rows)), faces_(s.faces), spare_(s.rows) {}
 
-    ResidualSums evaluate(const System& s, const double* x, double mean, double* r,
-                          double* scratch) override {
-        lower_ = {s.faces, s.neighbour, s.owner, s.lower, reciprocal_};
-        upper_ = {s.faces, s.owner, s.neighbour, s.upper, reciprocal_};
+    void hold(bool held) override { holdAll(held, spare_); }
+
+    ResidualSums intake(const System& s, const double* x, double mean, double* r, double* scratch,
+                        float* reciprocal) override {
+        lower_ = {s.faces, s.neighbour, s.owner, s.lower, reciprocal};
+        upper_ = {s.faces, s.owner, s.neighbour, s.upper, reciprocal};
         multiply(s, s.solution, r, scratch, scratch);
         double sums[3];
         kernels().finishResidual(s.rows, s.source, s.diagonal, x, scratch, mean, r, sums);
-        k_.invert(s.rows, s.diagonal, reciprocal_);
+        k_.invert(s.rows, s.diagonal, reciprocal);
         return {sums[0], sums[1], sums[2], kernels().sums(s.rows, s.diagonal)};
     }
 
@@ -53,13 +54,13 @@ private:
     const SweepKernels& k_ = kernels().sweeps;
     Index n_, faces_;
     FaceView lower_{}, upper_{};
-    Buffer<float> spare_;
+    Loan<float> spare_;
 };
 
 }  // namespace
 
-std::unique_ptr<Triangles> faceTriangles(const System& system, float* reciprocal) {
-    return std::make_unique<FaceTriangles>(system, reciprocal);
+std::unique_ptr<Triangles> faceTriangles(const System& system) {
+    return std::make_unique<FaceTriangles>(system);
 }
 
 }  // namespace pcgbandit

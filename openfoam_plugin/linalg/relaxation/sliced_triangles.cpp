@@ -11,7 +11,9 @@ namespace {
 
 struct Triangle {
     Triangle(const System& system, bool upper);
-    TriangleView view(bool atEnds) const { return {pattern->view(far, atEnds), near.data()}; }
+    TriangleView view(bool atEnds) const {
+        return {pattern->view(far.data(), atEnds), near.data()};
+    }
     TriangleSource source(const System& s, const double* values) const {
         static constexpr double noFace = 0;
         return {s.faces ? values : &noFace, faces.data(), lanes.data()};
@@ -19,7 +21,7 @@ struct Triangle {
     std::size_t bytes() const { return pattern->bytes() + bytesOf(far, near, faces, lanes); }
 
     std::unique_ptr<SlicedPattern> pattern;
-    Array<float> far, near;
+    Loan<float> far{0}, near;
     Array<Index> faces;
     Array<std::uint16_t> lanes;
 };
@@ -47,9 +49,9 @@ Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
 
     Scratch<Index> origins;
     pattern = std::make_unique<SlicedPattern>(a, sizeof(float), origins);
-    far.resize(origins.size());
+    far = Loan<float>(origins.size());
     const Index width = kernels().lanes;
-    faces.resize(near.size() + far.size());
+    faces.resize(padded(s.rows) + origins.size());
     lanes.resize(faces.size() / width);
     Index slot = 0, last = 0;  // padding rereads a face that is in the cache
     const auto addSlot = [&](auto faceOf) {
@@ -61,7 +63,7 @@ Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
         }
         lanes[slot++] = std::uint16_t(live);
     };
-    const SlicedView<float> slices = pattern->view(far, false);
+    const SlicedView<float> slices = pattern->view<float>(nullptr, false);
     const Index* origin = origins.data();
     for (Index slice = 0; slice < slices.slices; ++slice) {
         addSlot([&](Index lane) { return nearFace[slice * width + lane]; });
@@ -72,9 +74,8 @@ Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
 
 class SlicedTriangles : public Triangles {
 public:
-    SlicedTriangles(const System& s, float* reciprocal)
-        : Triangles(reciprocal),
-          n_(padded(s.rows)),
+    explicit SlicedTriangles(const System& s)
+        : n_(padded(s.rows)),
           lower_(s, false),
           upper_(s, true),
           coupledRows_(s.interfaces->rows(false)),
@@ -84,8 +85,12 @@ public:
         for (const Index i : coupledRows_) coupledSlices_[i / kernels().lanes] = 1;
     }
 
-    ResidualSums evaluate(const System& s, const double* x, double mean, double* r,
-                          double*) override {
+    void hold(bool held) override {
+        holdAll(held, lower_.far, lower_.near, upper_.far, upper_.near);
+    }
+
+    ResidualSums intake(const System& s, const double* x, double mean, double* r, double*,
+                        float* reciprocal) override {
         for (const Index i : coupledRows_) coupledProduct_[i] = coupledSum_[i] = 0;
         s.interfaces->add(s.solution, coupledProduct_.data(), false);
         s.interfaces->addRowSums(coupledSum_.data(), false);
@@ -99,7 +104,7 @@ public:
                           coupledSlices_.data(),
                           coupledProduct_.data(),
                           coupledSum_.data()},
-                         r, reciprocal_);
+                         r, reciprocal);
     }
 
     double sweepPair(float omega, const float* c, const float* weight, float* other,
@@ -122,9 +127,7 @@ public:
     double work() const override {
         return lower_.pattern->work() + upper_.pattern->work() + 0.2 * n_;
     }
-    std::size_t bytes() const override {
-        return lower_.bytes() + upper_.bytes();
-    }
+    std::size_t bytes() const override { return lower_.bytes() + upper_.bytes(); }
 
 private:
     const SweepKernels& k_ = kernels().sweeps;
@@ -137,8 +140,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Triangles> slicedTriangles(const System& system, float* reciprocal) {
-    return std::make_unique<SlicedTriangles>(system, reciprocal);
+std::unique_ptr<Triangles> slicedTriangles(const System& system) {
+    return std::make_unique<SlicedTriangles>(system);
 }
 
 double slicedFill(const System& s) {

@@ -24,8 +24,8 @@ SweepMatrix::SweepMatrix(const System& s)
       c_(rows_),
       other_(rows_),
       x_(rows_),
-      triangles_((slicedFill(s) > mostFill && inOwnerOrder(s) ? faceTriangles : slicedTriangles)(
-          s, reciprocal_.data())),
+      triangles_(
+          (slicedFill(s) > mostFill && inOwnerOrder(s) ? faceTriangles : slicedTriangles)(s)),
       coupledRows_(s.interfaces->rows(false)),
       uncoupled_(coupledRows_.size()),
       wide_(rows_),
@@ -34,7 +34,7 @@ SweepMatrix::SweepMatrix(const System& s)
 ResidualSums SweepMatrix::evaluate(const System& s, const double* x, double mean, double* r,
                                    double* scratch) {
     interfaces_ = s.interfaces;
-    return triangles_->evaluate(s, x, mean, r, scratch);
+    return triangles_->intake(s, x, mean, r, scratch, reciprocal_.data());
 }
 
 double SweepMatrix::start(const Residual& residual) {
@@ -91,8 +91,7 @@ void SweepMatrix::precondition(float omega, const float* r, float* z) {
 }
 
 std::size_t SweepMatrix::bytes() const {
-    return triangles_->bytes() +
-           bytesOf(reciprocal_, weight_, c_, other_, x_);
+    return triangles_->bytes() + bytesOf(reciprocal_, weight_, c_, other_, x_);
 }
 
 }  // namespace pcgbandit

@@ -12,6 +12,8 @@ class SweepMatrix : public RowEvaluator {
 public:
     explicit SweepMatrix(const System& system);
 
+    // The arrays that a solve needs
+    void hold(bool held) { holdAll(held, reciprocal_, weight_, c_, other_, x_, *triangles_); }
     ResidualSums evaluate(const System& system, const double* x, double mean, double* r,
                           double* scratch) override;
 
@@ -40,7 +42,7 @@ private:
     void acrossInterfaces(const float* x);
 
     Index rows_;
-    Buffer<float> reciprocal_, weight_, c_, other_, x_;
+    Loan<float> reciprocal_, weight_, c_, other_, x_;
     std::unique_ptr<Triangles> triangles_;
     float scale_ = 1;
 

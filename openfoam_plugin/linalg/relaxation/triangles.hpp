@@ -5,11 +5,14 @@
 
 namespace pcgbandit {
 
-class Triangles : public RowEvaluator {
+class Triangles {
 public:
-    // `evaluate` writes 1 / diagonal into `reciprocal`.
-    explicit Triangles(float* reciprocal) : reciprocal_(reciprocal) {}
-
+    virtual ~Triangles() = default;
+    // The arrays that a solve needs
+    virtual void hold(bool held) = 0;
+    // As RowEvaluator's. It also writes 1 / diagonal, which must last the solve.
+    virtual ResidualSums intake(const System&, const double* x, double mean, double* r,
+                                double* scratch, float* reciprocal) = 0;
     // A sweep forwards and one backwards, as in SweepKernels. Returns the latter's changes.
     virtual double sweepPair(float omega, const float* c, const float* weight, float* other,
                              float* x) = 0;
@@ -21,16 +24,13 @@ public:
     // Nominal nanoseconds for a product
     virtual double work() const = 0;
     virtual std::size_t bytes() const = 0;
-
-protected:
-    float* reciprocal_;
 };
 
 // A copy in slices, which is by far the faster where neighbouring rows are alike
-std::unique_ptr<Triangles> slicedTriangles(const System& system, float* reciprocal);
+std::unique_ptr<Triangles> slicedTriangles(const System& system);
 // The entries of that copy, padding included, over those of the matrix
 double slicedFill(const System& system);
 // The caller's own arrays, face after face
-std::unique_ptr<Triangles> faceTriangles(const System& system, float* reciprocal);
+std::unique_ptr<Triangles> faceTriangles(const System& system);
 
 }  // namespace pcgbandit
