@@ -80,15 +80,14 @@ void measureKernels(Communicator& comm, Part& part) {
     Topology topology(comm, s);
     Residual residual(comm, topology.partition);
     MatrixValues values;
-    values.rowSums.resize(s.rows);
     residual.hold(true);
     residual.begin(s, values);
     FinePattern pattern(topology, s, false);
     FineMatrix a(pattern, s.rows);
     pattern.narrowed.hold(true);
-    a.refill(s, values.rowSums.data(), 1);
+    a.refill(s, residual.rowSums(), 1);
     Buffer<float> b(s.rows), x(s.rows), y(s.rows);
-    // The product reads floats in place of the smoother's halves, and no weights.
+    // The product also reads the other halves of the values, but no weights.
     const double matrix = double(a.LevelMatrix::bytes()), wider = 2.0 * 2 * s.faces - 4.0 * s.rows;
     const auto rate = [](double bytes, auto work) { return 1e-9 * bytes / fastest(work); };
     std::printf("  smoother %.0f GB/s, product %.0f GB/s, true residual %.0f GB/s\n",

@@ -19,7 +19,7 @@ public:
 
     // Takes the memory, or gives it back.
     void hold(bool held) {
-        if (!held) return Scratch<T>().swap(values_);
+        if (!held) return Array<T>().swap(values_);
         if (!values_.empty()) return;
         values_.resize(size_);
         std::fill_n(values_.data(), widestVector, T(0));
@@ -34,7 +34,7 @@ public:
 
 private:
     std::size_t size_, written_;
-    Scratch<T> values_;
+    Array<T> values_;
 };
 
 template <class... Loans>

@@ -10,15 +10,23 @@ namespace {
 constexpr std::size_t hugePage = 2 << 20;
 // glibc maps a larger block anyway, and then with small pages.
 constexpr std::size_t largestOnHeap = 32 << 20;
-constexpr std::align_val_t cacheLine{64};
+constexpr std::size_t cacheLine = 64;
 
 thread_local double budget = unlimited;
 
 std::size_t mappedSize(std::size_t bytes) { return (bytes + hugePage - 1) / hugePage * hugePage; }
 
+// An aligned `new` cannot use a hole of its own size again, so the heap would keep growing. The
+// block's address is kept just before the array.
+void* alignedBlock(std::size_t bytes) {
+    char* block = static_cast<char*>(::operator new(bytes + cacheLine));
+    void* array = block + cacheLine - reinterpret_cast<std::uintptr_t>(block) % cacheLine;
+    static_cast<void**>(array)[-1] = block;
+    return array;
+}
+
 bool onHeap(std::size_t bytes, Storage storage) {
-    if (storage == Storage::sparse) return false;
-    return bytes < (storage == Storage::lasting ? hugePage : largestOnHeap);
+    return storage == Storage::dense && bytes < largestOnHeap;
 }
 
 }  // namespace
@@ -29,7 +37,7 @@ ArrayBudget::~ArrayBudget() { budget = unlimited; }
 void* allocateArray(std::size_t bytes, Storage storage) {
     if (double(bytes) > budget) throw std::bad_alloc();
     budget -= double(bytes);
-    if (onHeap(bytes, storage)) return ::operator new(bytes, cacheLine);
+    if (onHeap(bytes, storage)) return alignedBlock(bytes);
     void* array = mmap(nullptr, mappedSize(bytes), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (array == MAP_FAILED) throw std::bad_alloc();
@@ -40,7 +48,7 @@ void* allocateArray(std::size_t bytes, Storage storage) {
 
 void freeArray(void* array, std::size_t bytes, Storage storage) {
     budget += double(bytes);
-    if (onHeap(bytes, storage)) return ::operator delete(array, cacheLine);
+    if (onHeap(bytes, storage)) return ::operator delete(static_cast<void**>(array)[-1]);
     munmap(array, mappedSize(bytes));
 }
 

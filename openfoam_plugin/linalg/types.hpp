@@ -44,11 +44,9 @@ std::size_t bytesOf(const Vectors&... v) {
     return (... + (v.size() * sizeof(*v.data())));
 }
 
-// A lasting array has huge pages of its own if it is large, which spare the gathers their TLB
-// misses. A passing one comes from the heap, where the host's temporaries have left pages to use
-// again.
-// A sparse one starts as zeros, and takes memory only where it is written.
-enum class Storage { lasting, passing, sparse };
+// A dense array comes from the heap, where the host's temporaries have left pages to use again. A
+// sparse one starts as zeros, and takes memory only where it is written.
+enum class Storage { dense, sparse };
 
 void* allocateArray(std::size_t bytes, Storage);
 void freeArray(void* array, std::size_t bytes, Storage);
@@ -83,9 +81,7 @@ struct ArrayAllocator {
 };
 
 template <class T>
-using Array = std::vector<T, ArrayAllocator<T, Storage::lasting>>;
-template <class T>
-using Scratch = std::vector<T, ArrayAllocator<T, Storage::passing>>;
+using Array = std::vector<T, ArrayAllocator<T, Storage::dense>>;
 // For what only the rows beside an interface use
 using Zeros = std::vector<double, ArrayAllocator<double, Storage::sparse>>;
 
@@ -98,7 +94,7 @@ void inPieces(Index rows, Work work) {
 }
 
 // A zeroed, aligned array with zero margins, so a kernel may load a register that overhangs it.
-template <class T, Storage storage = Storage::lasting>
+template <class T>
 class Buffer {
 public:
     Buffer() = default;
@@ -111,7 +107,7 @@ public:
     std::size_t size() const { return values_.size(); }
 
 private:
-    std::vector<T, ArrayAllocator<T, storage>> values_;
+    Array<T> values_;
 };
 
 class Residual;

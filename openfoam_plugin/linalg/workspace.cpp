@@ -59,7 +59,6 @@ void Workspace::begin(const System& system, bool symmetric, const Method& first)
         return residual().begin(system, mesh_->sweepMatrix());
     }
     mesh_->borrow(residual());
-    if (values_.version == 0) comm_.collectiveTry([&] { values_.rowSums.resize(system.rows); });
     const unsigned long before = values_.version;
     residual().begin(system, values_);
     unchanged_ = values_.version == before;
@@ -222,8 +221,7 @@ void Workspace::forget(const Method& method) {
 }
 
 double Workspace::bytes() const {
-    return setUps_.bytes() + bytesOf(values_.rowSums) + (fine_ ? fine_->bytes() : 0) +
-           histories_.bytes();
+    return setUps_.bytes() + (fine_ ? fine_->bytes() : 0) + histories_.bytes();
 }
 
 }  // namespace pcgbandit

@@ -42,7 +42,7 @@ FineMatrix& Workspace::fineMatrix(Meter& meter) {
             equilibration_ = std::move(made);
             fine_->refill(equilibration_->system(), equilibration_->rowSums(), 1);
         } else {
-            fine_->refill(r.system(), values_.rowSums.data(), r.scale());
+            fine_->refill(r.system(), r.rowSums(), r.scale());
         }
         mesh_->repay(&narrowed);
         fineVersion_ = values_.version;

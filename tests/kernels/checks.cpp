@@ -125,14 +125,13 @@ GROUP(operators) {
         Residual r(serial, partition);
         r.hold(true);
         MatrixValues values;
-        values.rowSums.resize(n);
         r.begin(part.system, values);
         Topology topology(serial, part.system);
         FinePattern pattern(topology, part.system, false);
         FineMatrix a(pattern, n);
         a.bind(part.system);
         pattern.narrowed.hold(true);
-        a.refill(part.system, values.rowSums.data(), 0.5);
+        a.refill(part.system, r.rowSums(), 0.5);
         a.apply(x.data(), product.data());
         a.residual(b.data(), x.data(), residual.data());
         a.relax(0.7f, b.data(), x.data(), relaxed.data());

@@ -20,11 +20,11 @@ constexpr double truncation = 0.08;
 // The strong couplings of each row of a matrix. The rest is lumped into `diagonal`.
 struct StrongGraph {
     const Csr& a;
-    Scratch<Index> start;
-    Scratch<Index> edges;  // as entries of the matrix
+    Array<Index> start;
+    Array<Index> edges;  // as entries of the matrix
     // For each edge, whether it is strong for the row at its other end too
-    Scratch<std::uint8_t> mutual;
-    Scratch<double> diagonal;
+    Array<std::uint8_t> mutual;
+    Array<double> diagonal;
 
     Index column(Index edge) const { return a.column[edges[edge]]; }
     double weight(Index edge) const { return -a.value[edges[edge]]; }
@@ -32,8 +32,8 @@ struct StrongGraph {
 
 StrongGraph strongGraph(const Csr& a, Halo& halo, double strength) {
     const Index n = a.rows();
-    StrongGraph graph{a, Scratch<Index>(n + 1, 0), Scratch<Index>(a.entries() + 1),
-                      Scratch<std::uint8_t>(a.entries() + 1), Scratch<double>(n)};
+    StrongGraph graph{a, Array<Index>(n + 1, 0), Array<Index>(a.entries() + 1),
+                      Array<std::uint8_t>(a.entries() + 1), Array<double>(n)};
     std::vector<double> root(n);  // of the row's largest coupling
     for (Index i = 0; i < n; ++i) {
         double largest = 0, sum = 0;
@@ -173,7 +173,7 @@ void injectConstants(const std::vector<Index>& columns, Transfer& p) {
 // The same after one Jacobi step on the filtered matrix, whose spectrum ends at 2.
 void smooth(const StrongGraph& graph, const std::vector<Index>& columns, Transfer& p) {
     RowSum row(p.extent());
-    Scratch<double> values(graph.a.longestRow() + 1 + widestVector);
+    Array<double> values(graph.a.longestRow() + 1 + widestVector);
     for (Index i = 0; i < p.rows(); ++i) {
         Index *const first = &p.column[p.start[i]], *end = first;
         const auto add = [&](Index column, double value) {

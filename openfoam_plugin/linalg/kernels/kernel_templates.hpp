@@ -19,35 +19,41 @@ struct Loops : SlotLoops<Isa> {
     using I = typename Base::I;
     using D = typename Base::D;
 
-    static V valuesAt(const float* values) { return load<V>(values); }
     static V valuesAt(const BFloat16* values) { return V(I(Isa::spread(values)) << 16); }
     static V valuesAt(const QuantisedWeight* values) {
         return __builtin_convertvector(I(Isa::spread(values)), V);
     }
 
+    struct Stored {
+        template <class Value>
+        V operator()(const Value* values) const {
+            return valuesAt(values);
+        }
+    };
+
     // Calls finish(row, centre, sum_j a_ij (x_j - centre)) for each slice. The centre is x at the
     // slice's own rows, or zero.
-    template <bool centred, bool backwards = false, class Value, class Finish>
-    static void sweep(SlicedView<Value> m, const float* x, Finish finish) {
+    template <bool centred, bool backwards = false, class Value, class Finish, class Read = Stored>
+    static void sweep(SlicedView<Value> m, const float* x, Finish finish, Read read = {}) {
         for (Index done = 0; done < m.slices; ++done) {
             const Index s = backwards ? m.slices - 1 - done : done;
             const V centre = centred ? load<V>(x + s * L) : V{};
             V sum{};
             Base::template eachSlot<backwards>(
                 m, m.slice[s], x, [&](const Value* values, V across) {
-                    sum += valuesAt(values) * (centred ? across - centre : across);
+                    sum += read(values) * (centred ? across - centre : across);
                 });
             finish(s * L, centre, sum);
         }
     }
 
-    template <class Value, class Finish>
-    static void sweepSquare(const SquareView<Value>& a, const float* x, Finish finish) {
+    template <class Finish, class Read = Stored>
+    static void sweepSquare(const SquareView& a, const float* x, Finish finish, Read read = {}) {
         const auto whole = [finish, rowSum = a.rowSum](Index i, V centre, V sum) {
             finish(i, centre, sum + load<V>(rowSum + i) * centre);
         };
-        a.backwards ? sweep<true, true>(a.offDiagonal, x, whole)
-                    : sweep<true>(a.offDiagonal, x, whole);
+        a.backwards ? sweep<true, true>(a.offDiagonal, x, whole, read)
+                    : sweep<true>(a.offDiagonal, x, whole, read);
     }
 
     static void multiply(const SlicedView<QuantisedWeight>& m, const float* x, float* y) {
@@ -60,22 +66,24 @@ struct Loops : SlotLoops<Isa> {
         });
     }
 
-    static void product(const SquareView<float>& a, const float* x, float* y) {
-        sweepSquare(a, x, [=](Index i, V, V ax) { store(y + i, ax); });
+    static void product(const SquareView& a, const std::uint16_t* rest, const float* x, float* y) {
+        const auto exact = [rest, first = a.offDiagonal.value](const BFloat16* values) {
+            return V(I(valuesAt(values)) + (I(Isa::spread(rest + (values - first))) - 0x8000));
+        };
+        sweepSquare(a, x, [=](Index i, V, V ax) { store(y + i, ax); }, exact);
     }
 
-    static void residual(const SquareView<BFloat16>& a, const float* b, const float* x, float* r) {
+    static void residual(const SquareView& a, const float* b, const float* x, float* r) {
         sweepSquare(a, x, [=](Index i, V, V ax) { store(r + i, load<V>(b + i) - ax); });
     }
 
-    static void relax(const SquareView<BFloat16>& a, float omega, const float* b, const float* x,
-                      float* y) {
+    static void relax(const SquareView& a, float omega, const float* b, const float* x, float* y) {
         sweepSquare(a, x, [=, weight = a.weight](Index i, V centre, V ax) {
             store(y + i, centre + omega * load<V>(weight + i) * (load<V>(b + i) - ax));
         });
     }
 
-    static void relaxZero(const SquareView<BFloat16>& a, float omega, const float* b, float* y) {
+    static void relaxZero(const SquareView& a, float omega, const float* b, float* y) {
         const float* weight = a.weight;
         for (Index i = 0, n = a.offDiagonal.slices * L; i < n; i += L) {
             store(y + i, omega * load<V>(weight + i) * load<V>(b + i));
@@ -117,13 +125,14 @@ struct Loops : SlotLoops<Isa> {
         });
     }
 
-    static void refill(SlicedView<BFloat16> m, const float* from, const Index* places, float* exact,
-                       const float* rowSum, float* weight) {
+    static void refill(SlicedView<BFloat16> m, const float* from, const Index* places,
+                       std::uint16_t* rest, const float* rowSum, float* weight) {
         weigh(m, rowSum, weight, [&](Index, Slice slice, auto set) {
-            for (Index k = 0; k < slice.slots; ++k, m.value += L, places += L, exact += L) {
+            for (Index k = 0; k < slice.slots; ++k, m.value += L, places += L, rest += L) {
                 prefetch(places);
                 const V values = gather<V>(from, places);
-                store(exact, values);
+                store(rest, __builtin_convertvector((I(values) + 0x8000) & 0xffff,
+                                                    typename Register<std::uint16_t, L>::type));
                 set(m.value, values);
             }
         });

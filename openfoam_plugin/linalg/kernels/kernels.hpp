@@ -7,9 +7,8 @@ namespace pcgbandit {
 
 // A square matrix as (A x)_i = rowSum_i x_i + sum_j a_ij (x_j - x_i). In this form single precision
 // stays accurate on smooth vectors, where the usual one cancels to noise.
-template <class Value>
 struct SquareView {
-    SlicedView<Value> offDiagonal;
+    SlicedView<BFloat16> offDiagonal;
     const float* rowSum;
     const float* weight;
     // Sweeps from the last slice, and `offDiagonal` then points at the ends of its arrays.
@@ -68,20 +67,21 @@ struct Kernels {
 
     void (*multiply)(const SlicedView<QuantisedWeight>&, const float* x, float* y);
     void (*multiplyAdd)(const SlicedView<QuantisedWeight>&, const float* x, float* y);
-    void (*product)(const SquareView<float>&, const float* x, float* y);
-    void (*residual)(const SquareView<BFloat16>&, const float* b, const float* x, float* r);
+    // In full single precision. `rest` lies like the values, and holds what rounding took from
+    // them.
+    void (*product)(const SquareView&, const std::uint16_t* rest, const float* x, float* y);
+    void (*residual)(const SquareView&, const float* b, const float* x, float* r);
     // y = x + omega weight (b - A x)
-    void (*relax)(const SquareView<BFloat16>&, float omega, const float* b, const float* x,
-                  float* y);
+    void (*relax)(const SquareView&, float omega, const float* b, const float* x, float* y);
     // The same from x = 0
-    void (*relaxZero)(const SquareView<BFloat16>&, float omega, const float* b, float* y);
+    void (*relaxZero)(const SquareView&, float omega, const float* b, float* y);
     // weight = 1 / (|a_ii| + sum_j |a_ij|), or 0 for an empty row
     void (*l1Weights)(SlicedView<BFloat16>, const float* rowSum, float* weight);
     // The same, after a_ij *= factor_i factor_j in place
     void (*rescale)(SlicedView<BFloat16>, const float* factor, const float* rowSum, float* weight);
-    // The same, after each stored value is taken from its place in `from`, and also kept in `exact`
-    void (*refill)(SlicedView<BFloat16>, const float* from, const Index* places, float* exact,
-                   const float* rowSum, float* weight);
+    // The same, after each stored value is taken from its place in `from`, with its `rest`
+    void (*refill)(SlicedView<BFloat16>, const float* from, const Index* places,
+                   std::uint16_t* rest, const float* rowSum, float* weight);
 
     VectorKernels<float> float32;
     VectorKernels<double> float64;

@@ -44,7 +44,7 @@ public:
 private:
     using Krylov<T>::comm_, Krylov<T>::rows_, Krylov<T>::r_, Krylov<T>::unit_, Krylov<T>::fresh_;
 
-    double dot(const Buffer<T, Storage::passing>& x, const Buffer<T, Storage::passing>& y) const {
+    double dot(const Buffer<T>& x, const Buffer<T>& y) const {
         return vectorKernels<T>().dot(padded(rows_), x.data(), y.data());
     }
 
@@ -55,8 +55,7 @@ private:
         // After a breakdown it begins again from the residual that it has.
         const bool again = std::exchange(fresh_, false) || beta == 0 || !std::isfinite(beta);
         if (again) {
-            for (Buffer<T, Storage::passing>* copy : {&shadow_, &p_})
-                combine(n, 1, r_.data(), 0, copy->data());
+            for (Buffer<T>* copy : {&shadow_, &p_}) combine(n, 1, r_.data(), 0, copy->data());
         } else {
             inPieces(n, [&](Index first, Index count) {
                 combine(count, T(-omega_), &v_[first], 1, &p_[first]);
@@ -79,7 +78,7 @@ private:
         return T(omega_ = dots[0] / dots[1]);
     }
 
-    Buffer<T, Storage::passing> shadow_, p_, v_, z_, t_;
+    Buffer<T> shadow_, p_, v_, z_, t_;
     double rho_ = 1, nextRho_ = 1, alpha_ = 1, omega_ = 1;
     bool stabilises_ = false;  // whether the last step was a second half
 };

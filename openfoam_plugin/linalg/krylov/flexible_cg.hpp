@@ -84,7 +84,7 @@ private:
         return dots[zr] + beta * dots[pr];
     }
 
-    Buffer<T, Storage::passing> z_, p_, q_, w_;
+    Buffer<T> z_, p_, q_, w_;
     double curvature_ = 0;  // p . A p
 };
 

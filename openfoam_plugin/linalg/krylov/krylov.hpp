@@ -48,7 +48,7 @@ protected:
 
     Communicator& comm_;
     Index rows_;
-    Buffer<T, Storage::passing> r_;
+    Buffer<T> r_;
     double unit_ = 1;  // of r_
     bool fresh_ = true;
 

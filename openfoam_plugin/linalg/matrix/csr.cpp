@@ -62,7 +62,7 @@ void CsrOf<Value>::sortRows() {
 
     CsrOf spare;
     spare.makeRoom(longestRow());
-    Scratch<Index> places(spare.column.size());
+    Array<Index> places(spare.column.size());
     for (Index i = 0; i < rows(); ++i) {
         const Index first = start[i], length = start[i + 1] - first;
         kernels().rank(length, &column[first], places.data());

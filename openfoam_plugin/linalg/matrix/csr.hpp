@@ -14,8 +14,8 @@ template <class Value>
 struct CsrOf {
     std::vector<Index> start{0};
     // Below firstGhost() a local column; from there on, a place in `ghosts`.
-    Scratch<Index> column;
-    Scratch<Value> value;
+    Array<Index> column;
+    Array<Value> value;
     Partition columns;
     std::vector<Global> ghosts;
 
@@ -56,7 +56,7 @@ public:
     }
 
 private:
-    Scratch<double> sums_;
+    Array<double> sums_;
 };
 
 // r a p, where p has a row for each of a's columns, ghosts included. Local.

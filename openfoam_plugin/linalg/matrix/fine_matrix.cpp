@@ -11,7 +11,7 @@ FinePattern::FinePattern(Topology& topology, const System& system, bool forAsymm
     CsrPattern pattern = assemblePattern(system, topology.partition, fixed, asymmetric);
     halo = Halo(topology.comm, topology.partition, pattern.ghosts);
     border = Border(pattern);
-    Scratch<Index> entries;
+    Array<Index> entries;
     slices = std::make_shared<SlicedPattern>(pattern, sizeof(BFloat16), entries);
     origins.resize(entries.size());
     std::transform(entries.begin(), entries.end(), origins.begin(),
@@ -31,7 +31,7 @@ std::size_t FinePattern::bytes() const {
 FineMatrix::FineMatrix(FinePattern& pattern, Index rows)
     : LevelMatrix(rows, SlicedMatrix<BFloat16>(pattern.slices), pattern.halo),
       pattern_(pattern),
-      exact_(pattern.origins.size()),
+      rest_(pattern.origins.size()),
       borderValues_(pattern.border.size()),
       foreignSums_(pattern.foreign ? rows : 0) {}
 
@@ -48,7 +48,7 @@ void FineMatrix::refill(const System& system, const double* rowSums, double scal
         narrow(system.faces, scale, system.lower,
                &p.narrowed[1 + system.faces + p.couplingValues.size()]);
     narrow(rows_, scale, rowSums, rowSum_.data());
-    kernels().refill(offDiagonal_.view(), p.narrowed.data(), p.origins.data(), exact_.data(),
+    kernels().refill(offDiagonal_.view(), p.narrowed.data(), p.origins.data(), rest_.data(),
                      rowSum_.data(), weight_.data());
     p.border.refill(p.narrowed.data(), borderValues_.data(), weight_.data());
     if (!p.foreign) return;
@@ -64,9 +64,8 @@ void FineMatrix::refill(const System& system, const double* rowSums, double scal
 
 void FineMatrix::apply(float* x, float* y) {
     fetchGhosts(x);
-    backwards_ = !backwards_;
-    kernels().product({offDiagonal_.view(exact_, backwards_), rowSum_.data(), nullptr, backwards_},
-                      x, y);
+    const SquareView a = turn();
+    kernels().product(a, rest_.data() + a.backwards * rest_.size(), x, y);
     addUnstored(x, 1, nullptr, y);
 }
 
@@ -87,7 +86,7 @@ void FineMatrix::addUnstored(const float* x, float factor, const float* weight, 
 }
 
 std::size_t FineMatrix::bytes() const {
-    return LevelMatrix::bytes() + bytesOf(exact_, borderValues_, foreignSums_);
+    return LevelMatrix::bytes() + bytesOf(rest_, borderValues_, foreignSums_);
 }
 
 }  // namespace pcgbandit

@@ -51,7 +51,7 @@ private:
     void addUnstored(const float* x, float factor, const float* weight, float* y) override;
 
     FinePattern& pattern_;
-    Array<float> exact_;
+    Array<std::uint16_t> rest_;  // of the values, beyond their BFloat16
     std::vector<float> borderValues_;
     Interfaces* interfaces_ = nullptr;
     double scale_ = 1;

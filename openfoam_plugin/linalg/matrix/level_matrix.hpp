@@ -39,11 +39,11 @@ protected:
     // y += factor weight F x, for the part F of the matrix that is not stored. No weight means 1.
     virtual void addUnstored(const float*, float, const float*, float*) {}
 
-    SquareView<BFloat16> view() const {
+    SquareView view() const {
         return {offDiagonal_.view(backwards_), rowSum_.data(), weight_.data(), backwards_};
     }
     // Sweeps alternate in direction, so each begins with what the last one left in the cache.
-    SquareView<BFloat16> turn() {
+    SquareView turn() {
         backwards_ = !backwards_;
         return view();
     }

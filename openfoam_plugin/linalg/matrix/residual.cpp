@@ -48,11 +48,10 @@ void Residual::begin(const System& s, MatrixValues& values) {
     if (!s.symmetric()) fingerprint = k.fingerprint(s.faces * sizeof(double), s.lower, fingerprint);
     const bool changed = values.version == 0 || fingerprint != values.fingerprint;
     values.fingerprint = fingerprint;
-    multiply(s, s.solution, initial_.data(), changed ? values.rowSums.data() : nullptr,
-             later_.data());
+    multiply(s, s.solution, initial_.data(), &later_[second() - s.rows]);
     if (changed) {
         values.diagonal = k.sums(s.rows, s.diagonal);
-        values.rowsInDeficit = rowsInDeficit(s, values.rowSums.data());
+        values.rowsInDeficit = rowsInDeficit(s, rowSums());
     }
 
     double sums[] = {
@@ -62,7 +61,7 @@ void Residual::begin(const System& s, MatrixValues& values) {
     values.version += sums[4] > 0;
     scaled_ = sums[5] > bearableRows * totalRows_;
     takeScale({sums[1], sums[2], sums[3]});
-    takeAsInitial(finish(initial_.data(), values.rowSums.data(), sums[0] / totalRows_));
+    takeAsInitial(finish(initial_.data(), rowSums(), sums[0] / totalRows_));
 }
 
 void Residual::begin(const System& s, RowEvaluator& rows) {
@@ -88,7 +87,7 @@ void Residual::takeAsInitial(double normFactor) {
     moved_ = assumed_ = blownUp_ = false;
     if (wide_) settle(initial_.data());
     // The scratch has overwritten the margins of its two vectors.
-    const std::size_t rows = system_.rows, copy = padded(system_.rows) + widestVector;
+    const std::size_t rows = system_.rows, copy = second();
     std::fill(&later_[rows], &later_[copy], 0);
     std::fill(&later_[copy + rows], &later_[copy + padded(system_.rows) + 3 * widestVector], 0);
 }
@@ -113,7 +112,7 @@ double Residual::takeByRows(double* r, double* copy, bool first) {
 
 void Residual::take(double* r) {
     assumed_ = false;
-    if (rows_) return void(takeByRows(r, &later_[padded(system_.rows) + widestVector], false));
+    if (rows_) return void(takeByRows(r, &later_[second()], false));
     multiply(system_, system_.solution, r);
     finish(r, nullptr, 0);
 }

@@ -13,7 +13,6 @@ namespace pcgbandit {
 struct MatrixValues {
     std::uint64_t fingerprint = 0;
     unsigned long version = 0;  // counts the changes, on any rank
-    std::vector<double> rowSums;
     // On this rank
     Sums diagonal{};
     double rowsInDeficit = 0;
@@ -56,6 +55,8 @@ public:
 
     const double* vector() const { return moved_ ? later_.data() : initial_.data(); }
     const double* initialVector() const { return initial_.data(); }
+    // Unless the solve began by rows
+    const double* rowSums() const { return &later_[second()]; }
     const double* firstGuess() const { return guess_.data(); }
     const System& system() const { return system_; }
     double totalRows() const { return totalRows_; }
@@ -90,6 +91,7 @@ private:
     // Both set the norm and the floor, and return the norm factor. The first turns A x into r.
     double finish(double* r, const double* rowSums, double mean);
     double takeByRows(double* r, double* copy, bool first);
+    std::size_t second() const { return padded(system_.rows) + widestVector; }
     void take(double* r);
     void takeScale(const Sums& diagonal);
     void takeAsInitial(double normFactor);
@@ -101,7 +103,8 @@ private:
     System system_{};
     RowEvaluator* rows_ = nullptr;
     Loan<double> initial_, guess_;
-    // The current residual, and then a copy of the solution. At first it is a scratch array.
+    // The current residual, and from second() on the row sums or else a copy of the solution. At
+    // first it is a scratch array.
     Loan<double> later_;
     Range range_{};
     bool moved_ = false, assumed_ = false, blownUp_ = false, wide_ = false, scaled_ = false;

@@ -20,11 +20,11 @@ public:
         return array_.data() + used_;
     }
     void keep(std::size_t count) { used_ += count; }
-    Scratch<T>& done() { return array_.resize(used_), array_; }
+    Array<T>& done() { return array_.resize(used_), array_; }
     Array<T> lasting() const { return Array<T>(array_.data(), array_.data() + used_); }
 
 private:
-    Scratch<T> array_;
+    Array<T> array_;
     std::size_t expected_, used_ = 0;
 };
 
@@ -42,9 +42,9 @@ QuantisedWeight stored(QuantisedWeight weight) { return weight; }
 template <class Value>
 template <class Exact>
 SlicedMatrix<Value>::SlicedMatrix(const CsrOf<Exact>& a) {
-    Scratch<Index> origins;
+    Array<Index> origins;
     pattern_ = std::make_shared<SlicedPattern>(a, sizeof(Value), origins);
-    Scratch<Value> values(a.entries() + 1);
+    Array<Value> values(a.entries() + 1);
     values[0] = 0;
     std::transform(a.value.begin(), a.value.begin() + a.entries(), values.begin() + 1,
                    [](Exact v) { return stored(v); });
@@ -54,7 +54,7 @@ SlicedMatrix<Value>::SlicedMatrix(const CsrOf<Exact>& a) {
 }
 
 SlicedPattern::SlicedPattern(const std::vector<Index>& start, const Index* column,
-                             std::size_t valueBytes, Scratch<Index>& origins) {
+                             std::size_t valueBytes, Array<Index>& origins) {
     const Index rows = Index(start.size()) - 1;
     const Kernels& k = kernels();
     // A slot costs its instructions and its bytes, in units of a diagonal slot of floats.

@@ -13,7 +13,7 @@ public:
     // The rows of `a` are sorted. `origins` gets the entry of `a` behind each stored value, or -1
     // for padding.
     template <class Value>
-    SlicedPattern(const CsrOf<Value>& a, std::size_t valueBytes, Scratch<Index>& origins)
+    SlicedPattern(const CsrOf<Value>& a, std::size_t valueBytes, Array<Index>& origins)
         : SlicedPattern(a.start, a.column.data(), valueBytes, origins) {}
 
     template <class Value>
@@ -34,7 +34,7 @@ public:
 
 private:
     SlicedPattern(const std::vector<Index>& start, const Index* column, std::size_t valueBytes,
-                  Scratch<Index>& origins);
+                  Array<Index>& origins);
 
     std::vector<Slice> slices_;
     Array<Index> bases_, columns_;
@@ -55,11 +55,8 @@ public:
     explicit SlicedMatrix(std::shared_ptr<const SlicedPattern> pattern)
         : pattern_(std::move(pattern)), values_(pattern_->values()) {}
 
-    SlicedView<Value> view(bool atEnds = false) const { return view(values_, atEnds); }
-    // With other values in the same order
-    template <class Other>
-    SlicedView<Other> view(const Array<Other>& values, bool atEnds) const {
-        return pattern_->view(values.data(), atEnds);
+    SlicedView<Value> view(bool atEnds = false) const {
+        return pattern_->view(values_.data(), atEnds);
     }
     double work() const { return pattern_ ? pattern_->work() : 0; }
     std::size_t bytes() const { return pattern_ ? pattern_->bytes() + bytesOf(values_) : 0; }

@@ -8,9 +8,9 @@
 namespace pcgbandit {
 
 void multiply(const System& system, const double* __restrict x, double* __restrict y,
-              double* rowSums, double* scratch) {
+              double* scratch) {
     const System s = system;
-    if (rowSums) {  // Side by side in one register, the sums cost hardly more than the product.
+    if (scratch) {  // Side by side in one register, the sums cost hardly more than the product.
         using Pair = Register<double, 2>::type;
         const auto at = [scratch](std::ptrdiff_t i) { return scratch + 2 * i; };
         for (Index i = 0; i < s.rows; ++i) store(at(i), s.diagonal[i] * Pair{x[i], 1});
@@ -21,7 +21,7 @@ void multiply(const System& system, const double* __restrict x, double* __restri
             store(at(j), load<Pair>(at(j)) + toJ);
             store(at(i), load<Pair>(at(i)) + toI);
         }
-        for (Index i = 0; i < s.rows; ++i) y[i] = at(i)[0], rowSums[i] = at(i)[1];
+        for (Index i = s.rows; i-- > 0;) y[i] = at(i)[0], scratch[s.rows + i] = at(i)[1];
     } else {
         for (Index i = 0; i < s.rows; ++i) y[i] = s.diagonal[i] * x[i];
 #pragma GCC unroll 2
@@ -32,7 +32,7 @@ void multiply(const System& system, const double* __restrict x, double* __restri
         }
     }
     s.interfaces->add(x, y, false);
-    if (rowSums) s.interfaces->addRowSums(rowSums, false);
+    if (scratch) s.interfaces->addRowSums(scratch + s.rows, false);
 }
 
 namespace {
@@ -60,7 +60,7 @@ auto layOut(const System& s, const Partition& partition, const Couplings& coupli
     std::partial_sum(a.start.begin(), a.start.end(), a.start.begin());
 
     const Index firstLower = s.faces + Index(couplings.row.size());
-    Scratch<Index> next(a.start.begin(), a.start.end());
+    Array<Index> next(a.start.begin(), a.start.end());
     const auto put = [&](Index row, Index column, auto v) {
         const Index k = spare + next[row]++;
         a.column[k] = column;

@@ -50,10 +50,9 @@ struct System {
     bool symmetric() const { return lower == upper; }
 };
 
-// y = A x, in the order of operations of OpenFOAM's Amul. Collective. If asked, it sums each row on
-// the way, interfaces included. That takes a `scratch` of twice the rows, which may be `rowSums`.
-void multiply(const System& system, const double* x, double* y, double* rowSums = nullptr,
-              double* scratch = nullptr);
+// y = A x, in the order of operations of OpenFOAM's Amul. Collective. Given a `scratch` of twice
+// the rows, it sums each row on the way, interfaces included, into the second half of that.
+void multiply(const System& system, const double* x, double* y, double* scratch = nullptr);
 
 // `scale` times the matrix, with the diagonal first in each row.
 Csr assemble(const System& system, const Partition& partition, const Couplings& couplings,

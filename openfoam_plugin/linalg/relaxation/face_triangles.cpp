@@ -15,9 +15,10 @@ public:
                         float* reciprocal) override {
         lower_ = {s.faces, s.neighbour, s.owner, s.lower, reciprocal};
         upper_ = {s.faces, s.owner, s.neighbour, s.upper, reciprocal};
-        multiply(s, s.solution, r, scratch, scratch);
+        multiply(s, s.solution, r, scratch);
         double sums[3];
-        kernels().finishResidual(s.rows, s.source, s.diagonal, x, scratch, mean, r, sums);
+        kernels().finishResidual(s.rows, s.source, s.diagonal, x,
+                                 scratch ? scratch + s.rows : nullptr, mean, r, sums);
         k_.invert(s.rows, s.diagonal, reciprocal);
         return {sums[0], sums[1], sums[2], kernels().sums(s.rows, s.diagonal)};
     }

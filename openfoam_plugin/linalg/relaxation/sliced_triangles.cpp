@@ -28,7 +28,7 @@ struct Triangle {
 
 Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
     const Index *row = upper ? s.owner : s.neighbour, *column = upper ? s.neighbour : s.owner;
-    Scratch<Index> nearFace(padded(s.rows), -1);
+    Array<Index> nearFace(padded(s.rows), -1);
     CsrPattern a;  // of the far faces' numbers
     a.start.assign(s.rows + 2, 0);
     for (Index f = 0; f < s.faces; ++f) {
@@ -47,7 +47,7 @@ Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
     a.start.pop_back();
     a.sortRows();
 
-    Scratch<Index> origins;
+    Array<Index> origins;
     pattern = std::make_unique<SlicedPattern>(a, sizeof(float), origins);
     far = Loan<float>(origins.size());
     const Index width = kernels().lanes;
