@@ -36,6 +36,7 @@ public:
         return provide(doubleBiCgStab_, topology.comm, rows(), rows());
     }
 
+    bool large() const { return topology.mostRows >= largeRows; }
     // Has every rank take the Loans of these parts, unless it holds them already.
     template <class... Parts>
     void borrow(Parts&... parts) {
@@ -48,13 +49,12 @@ public:
     // On a large mesh, gives back the Loans of these parts.
     template <class... Parts>
     void repay(Parts*... parts) {
-        if (topology.mostRows >= largeRows)
-            ((parts ? parts->hold(false), held_.erase(parts) : 0), ...);
+        if (large()) ((parts ? parts->hold(false), held_.erase(parts) : 0), ...);
     }
     // The same for all that only a solve needs
     void endSolve() {
         repay(&residual, sweepMatrix_.get());
-        if (topology.mostRows >= largeRows) dropVectors();
+        if (large()) dropVectors();
     }
 
     // After a failure any vector may hold a NaN.

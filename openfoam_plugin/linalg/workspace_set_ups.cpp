@@ -79,6 +79,7 @@ void Workspace::prepare(Attempt& attempt) {
     if (copied || newMatrix) attempt.result.setUpSeconds = attempt.meter.seconds() - before;
     if (copied) return;
     if (first || (stale(&setUp) && (missed > idleVersions || setUp.rule.due(method["reuse"])))) {
+        if (mesh_->large()) histories_.clear();  // A build is the peak of the run's memory.
         build(attempt);
     } else if (missed) {
         setUp.preconditioner->rescale();

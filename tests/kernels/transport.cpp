@@ -149,7 +149,7 @@ GROUP(loans) {
                         workspace = Workspace::create(MeshContext::create(comm, part.system));
                     if (large) workspace->mesh()->largeRows = 0;
                     for (std::size_t size = 64; size < 20000; size += size / 4)
-                        const Scratch<double> rubbish(size, NAN);
+                        const Array<double> rubbish(size, NAN);
                     workspace->begin(part.system, false, m);
                     Request request;
                     request.target = 1e-9 * workspace->residual().norm();

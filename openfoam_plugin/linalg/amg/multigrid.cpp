@@ -175,7 +175,7 @@ bool Multigrid::coarsen(Gathering& gathering, Level& level, Csr& a, Halo& halo) 
         return false;
 
     level.coarseHalo = Halo(comm, p.columns, p.ghosts);
-    const Transfer r = transpose(p, a.columns);
+    Transfer r = transpose(p, a.columns);
     const Partition fineRows = a.columns;
     fetchGhostRows(comm, halo, p);
     buildWork_ += coarsening.smoothed ? 50.0 * p.entries() : 0;
@@ -183,8 +183,8 @@ bool Multigrid::coarsen(Gathering& gathering, Level& level, Csr& a, Halo& halo) 
     // Only now that the finer matrix is gone, which lowers the peak of memory
     p = transpose(r, p.columns);
     p.start.resize(fineRows.rows() + 1);
-    level.prolongation = SlicedMatrix<QuantisedWeight>(p);
-    level.restriction = SlicedMatrix<QuantisedWeight>(r);
+    level.prolongation = SlicedMatrix<QuantisedWeight>(std::exchange(p, {}));
+    level.restriction = SlicedMatrix<QuantisedWeight>(std::exchange(r, {}));
 
     collectGhostRows(comm, level.coarseHalo, a);
     a.tidyGhosts();
