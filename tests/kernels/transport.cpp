@@ -125,7 +125,7 @@ GROUP(sweepsByFaces) {
     Communicator serial;
     const Problem p = transport({20, 9, 8, 1, 1, Grid::wall, Edge::face, true}, 4, 10, 0.1);
     Part part(serial, p, 0, p.rows());
-    CHECK(SweepMatrix(part.system).bytes() < 30u * p.rows(), "%g", slicedFill(part.system));
+    CHECK(SweepMatrix(part.system).bytes() < 30u * p.rows(), "a copy");
     const auto [pairs, x] = obviousSweeps(p, 1e-2);
     const Result r = solve({p}, sweeps(), {0, p.rows()}, 1e-2)[0];
     CHECK(r.outcome.iterations == pairs, "%d against %d", r.outcome.iterations, pairs);

@@ -9,6 +9,12 @@
 namespace pcgbandit {
 namespace {
 
+// Padding is copied and swept like any entry. Beyond this many stored values for each entry of the
+// matrix, the plain faces are quicker.
+constexpr double mostFill = 1.8;
+// A far coupling inside a slice sees the old value. More than this share of them costs sweeps.
+constexpr double mostLagging = 0.05;
+
 struct Triangle {
     Triangle(const System& system, bool upper);
     TriangleView view(bool atEnds) const {
@@ -144,17 +150,19 @@ std::unique_ptr<Triangles> slicedTriangles(const System& system) {
     return std::make_unique<SlicedTriangles>(system);
 }
 
-double slicedFill(const System& s) {
+bool slicesSuit(const System& s) {
     const Index n = padded(s.rows), lanes = kernels().lanes;
     std::vector<std::uint16_t> far(2 * std::size_t(n));  // in each row of the two triangles
+    Index lagging = 0;
     for (Index f = 0; f < s.faces; ++f) {
         const bool isFar = s.neighbour[f] != s.owner[f] + 1;
+        lagging += isFar & ((s.neighbour[f] ^ s.owner[f]) < lanes);
         far[s.owner[f]] += isFar, far[std::size_t(n) + s.neighbour[f]] += isFar;
     }
     double slots = 0;
     for (auto slice = far.begin(); slice != far.end(); slice += lanes)
         slots += 1 + *std::max_element(slice, slice + lanes);
-    return slots * lanes / (2.0 * s.faces + 1);
+    return slots * lanes <= mostFill * 2 * s.faces && lagging <= mostLagging * s.faces;
 }
 
 }  // namespace pcgbandit

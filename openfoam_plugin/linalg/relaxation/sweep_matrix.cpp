@@ -5,9 +5,6 @@
 namespace pcgbandit {
 namespace {
 
-// Padding is copied and swept like any entry, so beyond this much the plain faces are quicker.
-constexpr double mostFill = 1.8;
-
 // A sweep over the faces needs them in this order, which a few meshes lack.
 bool inOwnerOrder(const System& s) {
     bool ordered = std::is_sorted(s.owner, s.owner + s.faces);
@@ -24,8 +21,7 @@ SweepMatrix::SweepMatrix(const System& s)
       c_(rows_),
       other_(rows_),
       x_(rows_),
-      triangles_(
-          (slicedFill(s) > mostFill && inOwnerOrder(s) ? faceTriangles : slicedTriangles)(s)),
+      triangles_((!slicesSuit(s) && inOwnerOrder(s) ? faceTriangles : slicedTriangles)(s)),
       coupledRows_(s.interfaces->rows(false)),
       uncoupled_(coupledRows_.size()),
       wide_(rows_),

@@ -28,8 +28,7 @@ public:
 
 // A copy in slices, which is by far the faster where neighbouring rows are alike
 std::unique_ptr<Triangles> slicedTriangles(const System& system);
-// The entries of that copy, padding included, over those of the matrix
-double slicedFill(const System& system);
+bool slicesSuit(const System& system);
 // The caller's own arrays, face after face
 std::unique_ptr<Triangles> faceTriangles(const System& system);
 
