@@ -63,7 +63,7 @@ std::vector<double> equilibrate(Blocks& a) {
 }
 
 // By the scalar multigrid's rule, on the Laplacian of the blocks' norms. A row is an aggregate.
-Csr aggregates(const Blocks& a) {
+Transfer aggregates(const Blocks& a) {
     Communicator serial;
     Csr graph;
     graph.columns = Partition(serial, a.rows());
@@ -82,15 +82,15 @@ Csr aggregates(const Blocks& a) {
         graph.value[own] = sum;
     }
     Halo halo(serial, graph.columns, graph.ghosts);
-    const Csr p = prolongator(serial, graph, halo, {strength, false});
-    Csr members = transpose(p, graph.columns);
+    const Transfer p = prolongator(serial, graph, halo, {strength, false});
+    Transfer members = transpose(p, graph.columns);
     members.start.resize(p.columns.rows() + 1);
     return members;
 }
 
 // The transpose of the tentative prolongator: on each aggregate, the vectors made orthonormal by
 // Gram-Schmidt. `vectors` then become the coarse level's.
-Blocks fit(const Csr& members, const Blocks& a, int count, std::vector<double>& vectors) {
+Blocks fit(const Transfer& members, const Blocks& a, int count, std::vector<double>& vectors) {
     const int size = count * a.height;
     Blocks t{count, a.height, a.rows(), members.start};
     t.column.assign(members.column.begin(), members.column.begin() + members.entries());
@@ -167,7 +167,7 @@ public:
             Level& level =
                 levels_.emplace_back(Level{BlockSmoother(a), scales, zeros, zeros, zeros});
             if (Index(scales.size()) <= denseRows) return invertDense(a);
-            const Csr members = aggregates(a);
+            const Transfer members = aggregates(a);
             if (members.rows() == 0 || members.rows() > a.rows() / 2) return;
             const Blocks t = transpose(fit(members, a, space_.count, vectors));
             const Blocks p = smoothed(a, damping / spectralRadius(level.smoother.matrix()), t);
