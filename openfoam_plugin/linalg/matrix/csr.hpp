@@ -39,7 +39,7 @@ using Csr = CsrOf<double>;
 // A prolongator or a restriction
 using Transfer = CsrOf<QuantisedWeight>;
 // Its values say where each entry comes from.
-using CsrPattern = CsrOf<Index>;
+using IndexCsr = CsrOf<Index>;
 
 // Adds up the terms of one row by column (Gustavson, 1978). No loop both looks a column up and
 // decides where to write, which would make each term wait for the last.

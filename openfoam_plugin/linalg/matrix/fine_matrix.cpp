@@ -8,7 +8,7 @@ namespace pcgbandit {
 FinePattern::FinePattern(Topology& topology, const System& system, bool forAsymmetric)
     : asymmetric(forAsymmetric), foreign(topology.foreign) {
     const Couplings& fixed = topology.couplings(system, false);
-    CsrPattern pattern = assemblePattern(system, topology.partition, fixed, asymmetric);
+    IndexCsr pattern = assemblePattern(system, topology.partition, fixed, asymmetric);
     halo = Halo(topology.comm, topology.partition, pattern.ghosts);
     border = Border(pattern);
     Array<Index> entries;

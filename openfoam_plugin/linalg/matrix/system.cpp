@@ -105,10 +105,10 @@ Csr assemble(const System& s, const Partition& partition, const Couplings& coupl
     return a;
 }
 
-CsrPattern assemblePattern(const System& s, const Partition& partition, const Couplings& couplings,
-                           bool asymmetric) {
+IndexCsr assemblePattern(const System& s, const Partition& partition, const Couplings& couplings,
+                         bool asymmetric) {
     const Index firstLower = s.faces + Index(couplings.row.size());
-    CsrPattern a = layOut(s, partition, couplings, 0, [&](Index k) {
+    IndexCsr a = layOut(s, partition, couplings, 0, [&](Index k) {
         return 1 + (asymmetric || k < firstLower ? k : k - firstLower);
     });
     a.tidyGhosts();

@@ -60,7 +60,7 @@ Csr assemble(const System& system, const Partition& partition, const Couplings& 
 
 // Its off-diagonal part, where the values count from 1: the upper faces, the couplings, and then
 // the lower faces if `asymmetric`.
-CsrPattern assemblePattern(const System& system, const Partition& partition,
-                           const Couplings& couplings, bool asymmetric);
+IndexCsr assemblePattern(const System& system, const Partition& partition,
+                         const Couplings& couplings, bool asymmetric);
 
 }  // namespace pcgbandit

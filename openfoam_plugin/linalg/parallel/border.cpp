@@ -4,7 +4,7 @@
 
 namespace pcgbandit {
 
-Border::Border(CsrPattern& a) {
+Border::Border(IndexCsr& a) {
     if (a.ghosts.empty()) return;
     Index kept = 0;
     for (Index i = 0, k = 0; i < a.rows(); a.start[++i] = kept) {

@@ -10,7 +10,7 @@ class Border {
 public:
     Border() = default;
     // Takes them out of a pattern, whose values say where each entry's value is to be found.
-    explicit Border(CsrPattern& pattern);
+    explicit Border(IndexCsr& pattern);
 
     // Copies each value from its place in `from`, and adds it to its row's l1 weight.
     void refill(const float* from, float* values, float* weight) const;

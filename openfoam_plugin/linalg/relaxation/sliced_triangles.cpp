@@ -35,7 +35,7 @@ struct Triangle {
 Triangle::Triangle(const System& s, bool upper) : near(padded(s.rows)) {
     const Index *row = upper ? s.owner : s.neighbour, *column = upper ? s.neighbour : s.owner;
     Array<Index> nearFace(padded(s.rows), -1);
-    CsrPattern a;  // of the far faces' numbers
+    IndexCsr a;  // of the far faces' numbers
     a.start.assign(s.rows + 2, 0);
     for (Index f = 0; f < s.faces; ++f) {
         const bool isNear = s.neighbour[f] == s.owner[f] + 1 && nearFace[row[f]] < 0;
