@@ -98,6 +98,7 @@ GROUP(setUpDoesNotGrow) {
             if (comm.rank() == 8) bytes[ranks > 16] = comm.sentBytes;
             FineMatrix fine(pattern, 100);
             const std::vector<double> rowSums(100, 0);
+            pattern.narrowed.hold(true);
             fine.refill(part.system, rowSums.data(), 1);
             Multigrid(comm, fine, {0.25, true}, 600)
                 .build({part.system, topology.partition, topology.couplings(part.system, true), 1},
