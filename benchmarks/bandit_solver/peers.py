@@ -97,6 +97,9 @@ HYPRE = {
     "relax_type_up backward-l1-Gauss-Seidel, no_CF true",
 }
 HYPRE["aggressive"] = HYPRE["HMIS"] + ", agg_nl 1"
+HYPRE["rigid motions"] = (
+    HYPRE["HMIS"] + ", nodal_coarsen 1, vec_interp_variant 2, vec_interp_qmax 4"
+)
 
 
 def hypre(sequence, settings):
@@ -120,6 +123,10 @@ def hypre(sequence, settings):
             matrix = PETSc.Mat().createAIJWithArrays(
                 A.shape, (A.indptr, A.indices, A.data), bsize=size
             )
+            if settings == "rigid motions":
+                turns = np.linalg.qr(sequence.rigid)[0].T[size:]
+                vectors = [PETSc.Vec().createWithArray(turn.copy()) for turn in turns]
+                matrix.setNearNullSpace(PETSc.NullSpace().create(vectors=vectors))
             ksp.setOperators(matrix)
             latest[0] = A
 
@@ -139,13 +146,11 @@ def hypre(sequence, settings):
 
 
 def contenders(sequence):
-    """By peer, its uses that may be best for this sequence, the likeliest first."""
+    """By peer, its uses that may be best for this sequence."""
     changing = sequence.systems[0][0] is not sequence.systems[-1][0]
     uses = {"stale": True, "fresh": False} if changing else {"once": False}
     found = {
-        "hypre": {
-            name: partial(hypre, sequence, name) for name in ("HMIS", "aggressive", "classical")
-        },
+        "hypre": {name: partial(hypre, sequence, name) for name in HYPRE},
         "CHOLMOD": {name: partial(cholmod, sequence, stale) for name, stale in uses.items()},
         "SuperLU": {name: partial(superlu, sequence, stale) for name, stale in uses.items()},
         "PyAMG": {
@@ -156,5 +161,7 @@ def contenders(sequence):
     if not sequence.symmetric:
         del found["CHOLMOD"]
     if sequence.rigid is not None:
-        del found["PyAMG"]["classical"]
+        del found["PyAMG"]["classical"], found["hypre"]["classical"]
+    else:
+        del found["hypre"]["rigid motions"]
     return found

@@ -94,6 +94,13 @@ def convection(n, dimensions, steps, peclet=100):
     return Sequence(systems, symmetric=False)
 
 
+def noisy(make, *arguments):
+    """The same matrices with unrelated right-hand sides, so that earlier answers are no help."""
+    sequence, rng = make(*arguments), np.random.default_rng(0)
+    systems = [(matrix, rng.normal(size=len(rhs))) for matrix, rhs in sequence.systems]
+    return sequence._replace(systems=systems, warm=False)
+
+
 def constant(n, dimensions, steps):
     """One matrix, and right-hand sides that have nothing to do with one another."""
     grid, rng = Grid(n, dimensions), np.random.default_rng(0)
@@ -166,15 +173,17 @@ def newton(n, dimensions, steps):
 # By name: the kind of goal, and the sequence
 RACES = {
     "diffusion-2d-20k": ("drift", partial(diffusion, 142, 2, 200)),
-    "diffusion-2d-250k": ("drift", partial(diffusion, 500, 2, 30)),
     "diffusion-2d-1m": ("drift", partial(diffusion, 1000, 2, 10)),
     "diffusion-3d-27k": ("drift", partial(diffusion, 30, 3, 100)),
     "diffusion-3d-1m": ("drift", partial(diffusion, 100, 3, 8)),
+    "noisy-2d-90k": ("drift", partial(noisy, diffusion, 300, 2, 30)),
+    "noisy-3d-125k": ("drift", partial(noisy, diffusion, 50, 3, 20)),
     "triangles-60k": ("drift", partial(elements, 247, 2, 50)),
     "tetrahedra-50k": ("drift", partial(elements, 39, 3, 30)),
     "convection-2d-20k": ("drift", partial(convection, 142, 2, 100)),
     "convection-2d-250k": ("drift", partial(convection, 500, 2, 20)),
     "convection-3d-216k": ("drift", partial(convection, 60, 3, 20)),
+    "convection-noisy-90k": ("drift", partial(noisy, convection, 300, 2, 20)),
     "elasticity-2d-45k": ("match", partial(elasticity, 150, 2, 40)),
     "elasticity-3d-30k": ("match", partial(elasticity, 22, 3, 20)),
     "newton-2d-90k": ("match", partial(newton, 300, 2, 30)),

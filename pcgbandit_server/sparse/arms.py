@@ -44,7 +44,7 @@ class Shape(NamedTuple):
         return fill * rows / entries, max(27 * rows * width, 10 * separator**3) / entries
 
 
-# From the matrix, its structure and the preconditioner that is replaced, if there is one
+# From a tidy copy of the matrix, its structure and the preconditioner that is replaced, if there is one
 Builder = Callable[[sp.csr_array, Structure, Any], Preconditioner]
 
 
@@ -124,9 +124,9 @@ def _jacobi(matrix: sp.csr_array, structure: Structure, former: Any) -> Precondi
 
 
 def _ssor(omega: float, matrix: sp.csr_array, structure: Structure, former: Any) -> Preconditioner:
-    from pcgbandit_server.sparse import checks, smoothers  # PyAMG is slow to import.
+    from pcgbandit_server.sparse import smoothers  # PyAMG is slow to import.
 
-    return smoothers.ssor(checks.as_matrix(matrix).copy(), omega)
+    return smoothers.ssor(matrix, omega)
 
 
 def _ssor_arm(omega: float) -> Arm:
@@ -195,7 +195,7 @@ def as_function(operator: Any) -> Preconditioner:
 
 
 def _from_factory(factory: Callable[[Any], Any], matrix: sp.csr_array, *_: Any) -> Preconditioner:
-    return as_function(factory(matrix.copy()))
+    return as_function(factory(matrix))
 
 
 def own_arm(name: str, factory: Callable[[Any], Any] | None = None) -> Arm:

@@ -42,7 +42,7 @@ def incomplete(matrix: sp.csr_array, symmetric: bool = True) -> Preconditioner:
 
 
 class Cholmod:
-    """CHOLMOD through scikit-sparse. It takes over the ordering of a `former` on its pattern."""
+    """CHOLMOD, for sorted rows. It takes over the ordering of a `former` on the same pattern."""
 
     factor: Any
     pattern: tuple[np.ndarray, np.ndarray]
@@ -51,10 +51,8 @@ class Cholmod:
         from sksparse import cholmod
 
         self.sign = np.sign(matrix.diagonal()[0])
-        positive = self.sign * matrix
-        positive.sort_indices()
-        self.pattern = positive.indices, positive.indptr
-        columns = sp.csc_matrix((positive.data, *self.pattern), matrix.shape)
+        self.pattern = matrix.indices, matrix.indptr
+        columns = sp.csc_matrix((self.sign * matrix.data, *self.pattern), matrix.shape)
         current = hasattr(cholmod, "cho_factor")  # scikit-sparse 0.5 renamed everything.
         if former and all(map(np.array_equal, former.pattern, self.pattern)):
             self.factor = former.factor

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from pcgbandit_server.sparse import null_spaces
+from pcgbandit_server.sparse import checks, null_spaces
 from pcgbandit_server.sparse.arms import Arm, Structure
 from pcgbandit_server.sparse.fcg import Preconditioner
 
@@ -48,7 +48,7 @@ class Libraries:
             matrix += sp.diags_array(typical * (weights == 0))
         try:
             with np.errstate(all="ignore"):  # A failing arm is told by its status.
-                self.built[number] = arm.build(matrix, self.structure, former)
+                self.built[number] = arm.build(checks.tidied(matrix), self.structure, former)
         except Exception as error:  # Of a library or the user's factory: another arm takes over.
             self.failures[name] = error
         return self.built[number] is not None
@@ -68,5 +68,5 @@ class Libraries:
 
     def inconsistent(self) -> bool:
         if self.cause is None:
-            self.cause = null_spaces.inconsistency(self.matrix, *self.task, self.vectors)
+            self.cause = null_spaces.inconsistency(self.matrix.copy(), *self.task, self.vectors)
         return bool(self.cause)

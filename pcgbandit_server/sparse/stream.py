@@ -13,7 +13,13 @@ from pcgbandit_server.sparse import checks
 from pcgbandit_server.sparse.arms import ARMS, GIVEN, Arm, Shape, Structure
 from pcgbandit_server.sparse.libraries import Libraries
 from pcgbandit_server.sparse.null_spaces import near_null_space
-from pcgbandit_server.store.records import FIRST_SETUP, HISTORY_FILLING, SAME_MATRIX, Status
+from pcgbandit_server.store.records import (
+    FIRST_SETUP,
+    HISTORY_FILLING,
+    SAME_MATRIX,
+    TOPOLOGY_SETUP,
+    Status,
+)
 from pcgbandit_server.tuning.default_learner import DefaultLearner
 from pcgbandit_server.tuning.learner import Block, Candidate, Outcome, projected_cost, work_asked
 from pcgbandit_server.tuning.priors import candidates
@@ -81,6 +87,7 @@ class Stream:
         self.block = Block(0, "")
         self._rescuers: list[str] = []
         self._order: list[int] = []
+        self._remeshed = False  # Whether the next set-up is forced by a new pattern
         self._calm, self._alarm = 0, inf  # Coming solves that need no plan, and their seconds
         self._untold: list[Any] = []  # The results under `block`
         self.cool()
@@ -129,7 +136,7 @@ class Stream:
             return self.take(checks.tidied(matrix), vectors, block_size)
         structure, renewed = Structure.INDEFINITE if is_complex else found[0], found[1]
         if renewed:
-            libraries.built = [None] * len(self.arms)
+            libraries.built, self._remeshed = [None] * len(self.arms), self.shape is not None
         if self.shape is None and self.structure in (None, structure):
             self._meet(len(matrix.indptr) - 1, Structure(structure))
         self.rows, self.entries = layout[0], len(matrix.data)
@@ -219,6 +226,10 @@ class Stream:
         if type(result) is str:
             raise checks.InvalidSystem(checks.BAD_RHS if result == "b" else checks.BAD_GUESS)
         attempts = result[4]
+        if self._remeshed and attempts[0][2] & FIRST_SETUP:
+            forced = Attempt(*attempts[0])
+            attempts[0], self._calm = forced._replace(flags=forced.flags | TOPOLOGY_SETUP), 0
+        self._remeshed = False
         if attempts[0][1] <= Status.EMPTY:
             self._untold.append(result)
             if attempts[0][6] > self._alarm:
@@ -283,6 +294,7 @@ class Stream:
             unusable=attempt.status >= Status.MEMORY,
             warming=bool(attempt.flags & HISTORY_FILLING),
             build=attempt.setup * bool(attempt.flags & FIRST_SETUP),
+            remeshed=bool(attempt.flags & TOPOLOGY_SETUP),
             matrices=int(not attempt.flags & SAME_MATRIX),
             iterations=attempt.iterations,
         )

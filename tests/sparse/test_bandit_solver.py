@@ -16,6 +16,7 @@ from pcgbandit_server.cli.main import app
 from pcgbandit_server.errors import UserError
 from pcgbandit_server.sparse.arms import ARMS
 from pcgbandit_server.sparse.grids import diffusion_matrix, laplacian
+from pcgbandit_server.store.records import TOPOLOGY_SETUP
 from pcgbandit_server.store.runs import read_runs, store_folder
 
 
@@ -65,6 +66,31 @@ def test_other_types_and_untidy_storage_are_taken_and_left_as_they_are(any_solve
     assert untidy.nnz == 2 * A.nnz and (guess == 1).all()
     x, info = any_solver.solve(A, B[:, None].tolist())
     assert (x.shape, info) == ((400,), 0)
+
+
+@pytest.mark.parametrize("arm", ARMS)
+@pytest.mark.filterwarnings("ignore:A is singular")
+def test_unsorted_rows_wide_indices_and_read_only_arrays_are_read_in_place(arm):
+    neumann = sp.csr_array(A - sp.diags_array(A.sum(axis=1)))
+    for tidy in (A, neumann):
+        order = np.lexsort((-tidy.indices, sp.coo_array(tidy).row))
+        matrix, rhs = tidy.copy(), B.copy()
+        matrix.data, matrix.indices = tidy.data[order], tidy.indices[order].astype("i8")
+        matrix.indptr, matrix.has_canonical_format = tidy.indptr.astype("i8"), False
+        matrix.has_sorted_indices = False
+        for array in (matrix.data, matrix.indices, matrix.indptr, rhs):
+            array.flags.writeable = False
+        x, info = BanditSolver(arm).solve(matrix, rhs, rtol=1e-8)
+        assert (info == 0) == np.allclose(tidy @ x, B) == (tidy is A)
+
+
+def test_a_set_up_that_a_new_mesh_forces_is_recorded_as_that(tmp_path):
+    solver = BanditSolver("amg")
+    for n in (20, 20, 21, 21):
+        assert_solves(solver, *system(n))
+    solver.save(tmp_path)
+    (run,) = read_runs(tmp_path)
+    assert np.flatnonzero(run.solves["flags"] & TOPOLOGY_SETUP).tolist() == [2]
 
 
 def test_scipys_conventions(any_solver):
