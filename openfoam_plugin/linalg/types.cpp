@@ -14,7 +14,10 @@ constexpr std::size_t cacheLine = 64;
 
 thread_local double budget = unlimited;
 
-std::size_t mappedSize(std::size_t bytes) { return (bytes + hugePage - 1) / hugePage * hugePage; }
+// Linux aligns a mapping to a huge page only if its length is a multiple of one.
+std::size_t mappedSize(std::size_t bytes, Storage storage) {
+    return storage == Storage::sparse ? bytes : (bytes + hugePage - 1) / hugePage * hugePage;
+}
 
 // An aligned `new` cannot use a hole of its own size again, so the heap would keep growing. The
 // block's address is kept just before the array.
@@ -38,18 +41,21 @@ void* allocateArray(std::size_t bytes, Storage storage) {
     if (double(bytes) > budget) throw std::bad_alloc();
     budget -= double(bytes);
     if (onHeap(bytes, storage)) return alignedBlock(bytes);
-    void* array = mmap(nullptr, mappedSize(bytes), PROT_READ | PROT_WRITE,
+    void* array = mmap(nullptr, mappedSize(bytes, storage), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (array == MAP_FAILED) throw std::bad_alloc();
-    madvise(array, bytes / hugePage * hugePage,
-            storage == Storage::sparse ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    if (storage == Storage::sparse) {
+        madvise(array, bytes, MADV_NOHUGEPAGE);
+    } else {
+        madvise(array, bytes / hugePage * hugePage, MADV_HUGEPAGE);
+    }
     return array;
 }
 
 void freeArray(void* array, std::size_t bytes, Storage storage) {
     budget += double(bytes);
     if (onHeap(bytes, storage)) return ::operator delete(static_cast<void**>(array)[-1]);
-    munmap(array, mappedSize(bytes));
+    munmap(array, mappedSize(bytes, storage));
 }
 
 }  // namespace pcgbandit

@@ -6,8 +6,7 @@
 namespace pcgbandit {
 
 // By default glibc returns the host's temporary fields to the system whenever they lie at the top
-// of the heap, and faults them in again at the next step. A stock solver's lasting arrays happen to
-// prevent much of that, and ours, which have pages of their own, do not.
+// of the heap, and faults them in again at the next step. The same goes for our work vectors.
 void keepHeap();
 
 // While it lives, a `new` that fails on this thread first calls `giveBack`, and tries again if that
