@@ -43,7 +43,7 @@ def timed_server(folder: Path) -> dict[str, str]:
     """An environment whose private server writes its CPU times to `folder`."""
     compileall.compile_dir(pcgbandit_server.__path__[0], quiet=2)  # as an installation does
     python = folder / "timed-python"
-    command = [sys.executable, "-EP", Path(__file__).with_name("timed_server.py"), folder / "times"]
+    command = [sys.executable, "-P", Path(__file__).with_name("timed_server.py"), folder / "times"]
     python.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
     python.chmod(0o755)
     return {"PCGBANDIT_PYTHON": str(python)}

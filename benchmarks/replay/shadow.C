@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <ctime>
 #include <map>
+#include <random>
 
 #include "Time.H"
 #include "lduMatrix.H"
@@ -26,8 +27,9 @@ public:
         const scalarField guess(psi);
         scalarField answer;
         solverPerformance result;
-        // Whoever goes first finds the matrix in the cache.
-        std::rotate(race.running.begin(), race.running.begin() + 1, race.running.end());
+        // Each finds the caches and the heap as the one before has left them.
+        static std::mt19937 random;
+        std::shuffle(race.running.begin(), race.running.end(), random);
         for (const word& name : race.running) {
             dictionary entry(controlDict_);
             entry.remove("contenders");
@@ -82,7 +84,6 @@ private:
                 if (turn && now % turn == 2) wakes = 0;
                 if (now >= wakes) running.push_back(e.keyword());
             }
-            std::rotate(running.begin(), running.begin() + now % running.size(), running.end());
         }
 
         std::vector<word> running;

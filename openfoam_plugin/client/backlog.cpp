@@ -10,10 +10,9 @@ namespace {
 
 constexpr std::size_t maxRecords = 16384;
 constexpr int detailedSteps = 3;  // before the end, and on each side of an event
-constexpr std::uint8_t firstSetUp = 1;
 
 bool eventful(const SolveRecord& r) {
-    return r.ticket || (r.flags & firstSetUp) || Status(r.status) > Status::empty;
+    return r.ticket || (r.flags & SolveRecord::firstSetUp) || Status(r.status) > Status::empty;
 }
 
 }  // namespace
@@ -30,11 +29,12 @@ void Backlog::Stream::sumOldestStep() {
 }
 
 void Backlog::add(const SolveRecord& record) {
+    if (record.stream >= streams_.size()) streams_.resize(record.stream + 1);
     Stream& stream = streams_[record.stream];
     // An event in one stream keeps the steps of all, because streams may share a bandit.
     if (eventful(record) && std::exchange(eventfulStep_, record.step) != record.step) {
         keepRecent();
-        for (auto& [id, each] : streams_) each.stepsToKeep = detailedSteps + 1;
+        for (Stream& each : streams_) each.stepsToKeep = detailedSteps + 1;
     }
     if (std::exchange(stream.step, record.step) != record.step && record.step != eventfulStep_)
         stream.stepsToKeep = std::max(stream.stepsToKeep - 1, 0);
@@ -52,7 +52,7 @@ void Backlog::keep(const SolveRecord& record) {
 }
 
 void Backlog::keepRecent() {
-    for (auto& [id, stream] : streams_) {
+    for (Stream& stream : streams_) {
         for (const SolveRecord& record : stream.recent) keep(record);
         stream.recent.clear();
         stream.recentSteps = 0;
@@ -65,9 +65,9 @@ void Backlog::moveTo(wire::Items& report) {
     std::stable_sort(records_.begin(), records_.end(),
                      [](const SolveRecord& a, const SolveRecord& b) { return a.step < b.step; });
     std::vector<Packed> earlier;
-    for (auto& [id, stream] : streams_) {
+    for (Stream& stream : streams_) {
         if (!stream.summedSteps) continue;
-        earlier.push_back(Packed::map({{"stream", id},
+        earlier.push_back(Packed::map({{"stream", long(&stream - streams_.data())},
                                        {"arm", stream.arm},
                                        {"steps", std::exchange(stream.summedSteps, 0)},
                                        {"setup", std::exchange(stream.setUp, 0)},

@@ -30,7 +30,7 @@ private:
     void keepRecent();
 
     std::vector<SolveRecord> records_;
-    std::map<long, Stream> streams_;
+    std::vector<Stream> streams_;
     std::int32_t eventfulStep_ = -1;
 };
 

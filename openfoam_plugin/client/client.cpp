@@ -15,6 +15,7 @@ using wire::Packed;
 using List = std::vector<Packed>;
 
 constexpr std::size_t maxNotes = 200;  // in a run, so that a server cannot flood the log
+constexpr double mostStepsLeft = 1e9;  // more is no end at all
 constexpr double lastWait = 1;         // seconds, for the reply that brings the final state
 
 std::string hexDigits(std::seed_seq&& seeds) {
@@ -169,7 +170,7 @@ void Client::record(const SolveRecord& record) {
     if (stream.info.pinned) return;
     if (record.ticket && Status(record.status) > Status::empty)
         stream.schedule.abandon(record.ticket);
-    pace_.add(record);
+    pace_.add(record, record.ticket && !stream.schedule.continues(record.ticket));
     if (conversation_->open()) backlog_.add(record);
 }
 
@@ -229,6 +230,9 @@ void Client::report(bool introduce, bool last) {
     if (!streams.empty()) items.emplace_back("streams", streams);
     if (!arms.empty()) items.emplace_back("arms", arms);
     if (!statistics.empty()) items.emplace_back("statistics", statistics);
+    // A repeatable run must not depend on where it is to end.
+    const double left = job_.stepsLeft && !last && !deterministic_ ? job_.stepsLeft() : -1;
+    if (left >= 0 && left < mostStepsLeft) items.emplace_back("left", long(left + 0.5));
     if (last) items.emplace_back("bye", true);
     conversation_->send(std::move(items));
     pace_.reported();
@@ -248,7 +252,7 @@ void Client::apply(const Reply& reply, double time) {
         StreamState& stream = streams_[plan.stream];
         if (stream.info.pinned || arms_.size() >= maxArms) continue;
         stream.planned = true;
-        stream.schedule.leader = idOf(reply.arms.at(plan.leader), time);
+        stream.schedule.lead(idOf(reply.arms.at(plan.leader), time));
         for (const Reply::Block& block : plan.blocks) {
             if (stream.schedule.blocks.size() == maxBlocks || arms_.size() >= maxArms) break;
             stream.schedule.blocks.push_back({block.ticket, idOf(reply.arms.at(block.arm), time),

@@ -17,6 +17,7 @@ struct JobInfo {
     double startTime;
     bool restarted;  // from a written time
     Speaker warn, note;
+    std::function<double()> stepsLeft{};  // at most, as far as the host can tell
 };
 
 class Client : public Advisor {

@@ -25,28 +25,40 @@ public:
 
     // By CPU seconds, which another process on the core does not add to. A rescue has only the
     // clock.
-    void add(const SolveRecord& r) {
+    void add(const SolveRecord& r, bool endsTrial) {
         const bool rescued = Status(r.status) > Status::empty;
         const double seconds = rescued ? r.seconds - r.overhead : r.setUp + r.solve;
         solved_ += seconds;
-        step_ += r.ticket ? 0 : seconds;
-        iterating_ += r.ticket ? 0 : seconds - r.setUp;
+        (r.ticket ? step_.tried : step_.led) += seconds;
+        step_.setUps += r.ticket ? 0 : r.setUp;
+        step_.builds += r.flags & SolveRecord::firstSetUp ? r.setUp : 0;
+        step_.endsTrial |= endsTrial;
     }
 
     // Ends a time step, and says whether a report is due.
     bool endStep() {
+        const Step step = std::exchange(step_, {});
         // A cumulative sum, in which no single step counts for much
-        excess_ = std::max(0.0, excess_ + std::min(std::exchange(step_, 0) / alarm_, 2.0) - 1);
-        const bool collapsed = std::exchange(iterating_, 0) > collapse * alarm_;
-        return collapsed || excess_ >= 3 || solved_ >= spacing_;
+        excess_ = std::max(0.0, excess_ + std::min(step.led / alarm_, 2.0) - 1);
+        const bool collapsed = step.led - step.setUps > collapse * alarm_;
+        const bool won = step.endsTrial && step.led + step.tried - step.builds < bargain * usual_;
+        if (won || !step.tried) usual_ = won ? 0 : step.led - step.setUps;
+        return won || collapsed || excess_ >= 3 || solved_ >= spacing_;
     }
 
 private:
     // Times the alarm: no spike but a set-up is so large, and each such step is worth many reports.
     static constexpr double collapse = 10;
+    // Times the last step without trials: a trial that is so far ahead is not just lucky.
+    static constexpr double bargain = 0.85;
 
+    struct Step {
+        double led = 0, setUps = 0;  // the leaders' seconds, and their part in set-ups
+        double tried = 0, builds = 0;
+        bool endsTrial = false;
+    } step_;
     double spacing_ = Caps::none, alarm_ = Caps::none;
-    double step_ = 0, iterating_ = 0, solved_ = 0, excess_ = 0;
+    double usual_ = 0, solved_ = 0, excess_ = 0;
 };
 
 }  // namespace pcgbandit

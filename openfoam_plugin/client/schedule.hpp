@@ -1,7 +1,9 @@
 // The blocks that a stream is to play, and the leader that plays when there are none.
 #pragma once
 
+#include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "reply.hpp"
 
@@ -27,9 +29,20 @@ struct Schedule {
 
     // Where more blocks follow, the leader plays the rest of this one, to keep the streams in step.
     void abandon(std::uint32_t ticket) {
-        if (blocks.empty() || blocks.front().ticket != ticket) return;
+        if (!continues(ticket)) return;
         blocks.front() = {0, leader, blocks.front().steps, 1, {}};
         if (blocks.size() == 1) blocks.clear();
+    }
+
+    // Trials are capped by the leader's cost, so they end with it, as do its steps between them.
+    void lead(std::uint16_t arm) {
+        if (std::exchange(leader, arm) == arm) return;
+        const auto outdated = [](const Block& block) { return !block.ticket || block.caps.any(); };
+        blocks.erase(std::remove_if(blocks.begin(), blocks.end(), outdated), blocks.end());
+    }
+
+    bool continues(std::uint32_t ticket) const {
+        return !blocks.empty() && blocks.front().ticket == ticket;
     }
 
     long queued() const {

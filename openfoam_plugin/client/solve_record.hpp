@@ -8,6 +8,8 @@
 namespace pcgbandit {
 
 struct SolveRecord {
+    static constexpr std::uint8_t firstSetUp = 1;  // among the flags
+
     double time;
     std::int32_t step;
     std::uint16_t stream, arm;

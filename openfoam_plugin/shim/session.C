@@ -31,6 +31,18 @@ std::string setting(const dictionary& settings, const char* key, const char* var
     return ((t.*isText)() ? string((t.*textOf)()) : string(e->stream())).expand();  // or fails
 }
 
+// The present one included. The time step may change, and a run may converge earlier.
+double stepsLeft(const Time& time) {
+    const dictionary& controls = time.controlDict();
+    if (controls.lookupOrDefault<word>("stopAt", "endTime") == "nextWrite" &&
+        controls.lookupOrDefault<word>("writeControl", "timeStep") == "timeStep") {
+        const double interval =
+            std::max<double>(controls.lookupOrDefault<scalar>("writeInterval", 1), 1);
+        return interval - std::fmod(time.timeIndex() - 1, interval);
+    }
+    return 1 + (time.endTime().value() - time.value()) / time.deltaTValue();
+}
+
 }  // namespace
 
 FoamSession& FoamSession::of(const Time& time) {
@@ -75,6 +87,7 @@ FoamSession::FoamSession(const Time& time)
                 time.startTimeIndex() > 0,
                 [this](const std::string& text) { runtime.warnOnce(text); },
                 say};
+    job.stepsLeft = [&time] { return stepsLeft(time); };
     if (controlDict.found("randomSeed")) job.seed = readLabel(controlDict.lookup("randomSeed"));
     if (comm.rank() == 0) runtime.advisor = std::make_unique<Client>(std::move(job));
 }

@@ -1,5 +1,6 @@
 """One run of a solver, as the server sees it: its streams, and the bandits that they share."""
 
+from math import inf
 from typing import Any
 
 from ..tuning.catalogue import OWN
@@ -53,6 +54,8 @@ class Job:
             self.recall.consult(tuners, group)
         for tuner, outcome in found:
             tuner.learner.observe(outcome)
+        for tuner in tuners:
+            tuner.learner.left = report.get("left", inf)
         self.pacing.add(found, steps)
 
         answered = report.get("answered", 0)
@@ -97,7 +100,7 @@ class Job:
                 raise Refused(f"stream {stream['id']} was declared in two ways")
             tuner = self.tuners.get(signature(stream))
             tuner = tuner or self._new_tuner(stream, statistics.get(stream["id"]))
-            tuner.join(stream["id"], stream["key"])
+            tuner.streams[stream["id"]] = stream["key"]
             self.streams[stream["id"]], self.tuner_of[stream["id"]] = stream, tuner
         for id, item in statistics.items():
             if id not in self.streams:

@@ -162,6 +162,7 @@ _REPORT = _map(
         "earlier": _list(_SUM, MAX_STREAMS),
         "solves": _solves,
         "queued": _list(_count, MAX_STREAMS),
+        "left": _count,
         "bye": _switch,
     },
 )

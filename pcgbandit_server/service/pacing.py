@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from ..tuning.settings import DEFAULTS
 from .outcomes import Found
-from .tuner import STREAM_FEE, Tuner
+from .tuner import Tuner
 
-BANDIT_FEE = 3e-4  # seconds that each adds to a report
+REPORT_FEE = 2e-3  # seconds on both sides, with caches that the solver has emptied
+BANDIT_FEE, STREAM_FEE = 3e-4, 5e-5  # seconds that each adds to a report
 # Reports come every so many steps, unless their share of the solve time would leave this range.
 STEPS_APART, LEAST_SHARE, MOST_SHARE = 100, 0.003, 0.012
 FIRST_SHARE = 0.1  # at the start, when most is to be learned
@@ -68,21 +68,12 @@ class Pacing:
         return 3 + 2 * int(min(steps, LONGEST_PLAN))
 
     def marks(self, tuners: Collection[Tuner]) -> dict[str, float]:
-        """A reply's keys. A report follows trials at once if waiting would lose twice its cost."""
+        """A reply's keys."""
         spacing = self.regular(tuners)
-        waiting = [tuner for tuner in tuners if tuner.queued and tuner.learner.stake]
-        if sum(tuner.learner.stake for tuner in waiting) * self.steps(spacing) > 2 * _fee(tuners):
-            first = max(waiting, key=lambda tuner: tuner.learner.stake)
-            # A close trial is judged beside the leader's next step. A far better arm needs none.
-            tried = max(self.step - first.learner.stake, 0)
-            close = tried > self.step / 2
-            spacing = min(
-                spacing, (first.queued + 1) * self.step if close else first.queued * tried
-            )
         marks = {"interval": LONGEST_INTERVAL, "spacing": min(spacing, 1e9)}
         return marks | ({"alarm": min(max(ALARM * self.step, 1e-6), 1e6)} if self.step else {})
 
 
 def _fee(tuners: Collection[Tuner]) -> float:
     """Seconds that a report costs both sides."""
-    return DEFAULTS.report_fee + sum(BANDIT_FEE + STREAM_FEE * len(t.streams) for t in tuners)
+    return REPORT_FEE + sum(BANDIT_FEE + STREAM_FEE * len(t.streams) for t in tuners)

@@ -16,7 +16,6 @@ from ..tuning.statistics import Statistics
 from .naming import signature
 
 CAP_SLACK = 2e-4  # seconds: an interrupt must not end the trial of a tiny solve
-STREAM_FEE = 5e-5  # seconds that each adds to a report
 MODELLED_ARMS = 64  # the default learner's work grows as the square of their number
 INDIFFERENCE = 1.1  # times the leader's cost, within which the user's own solver is as good
 
@@ -68,22 +67,13 @@ class Tuner:
             needed = (arms[0].name, OWN.name)
             if len(arms) > MODELLED_ARMS:
                 arms.sort(key=lambda arm: (arm.name not in needed, arm.iteration * arm.per_decade))
-            # A repeatable run reports at every step, so its trials cause no reports.
-            settings = DEFAULTS._replace(report_fee=0.0) if self.deterministic else DEFAULTS
-            return DefaultLearner(arms[:MODELLED_ARMS], seed, None, OWN.name, settings)
+            return DefaultLearner(arms[:MODELLED_ARMS], seed, None, OWN.name, DEFAULTS)
         from ..tuning.plain import PlainLearner
 
         able = [self.arms[arm.name] for arm in arms if not arm.obstacle]
         first = DIC.name if able[0].name.startswith("ICT") else None
         estimator = self.example["controls"].get("lossEstimator", "RV")
         return PlainLearner(able, seed, algorithm, estimator, first)
-
-    def join(self, id: int, key: str) -> None:
-        """Add a stream, which makes every report dearer."""
-        learner, self.streams[id] = self.learner, key
-        if isinstance(learner, DefaultLearner) and not self.deterministic:
-            fee = learner.settings.report_fee + STREAM_FEE
-            learner.settings = learner.settings._replace(report_fee=fee)
 
     def begin(self, arm: str) -> None:
         """Take the arm that the plugin is playing as the first leader."""
@@ -120,6 +110,11 @@ class Tuner:
         """New blocks for the streams that are solving, and any new leader for all of them."""
         if self.undecided:
             return []
+        if isinstance(self.learner, DefaultLearner) and not self.deterministic:
+            self.learner.elect()
+        # A new leader ends the trials that were planned against the old one.
+        if not self.plain and any(told != self.learner.leader for told in self.told.values()):
+            queued = []
         depths = {id: queued[id] if id < len(queued) else 0 for id in active & self.streams.keys()}
         self.queued = shortest = min(depths.values(), default=0)
         blocks: list[Block] = []

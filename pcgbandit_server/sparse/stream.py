@@ -27,7 +27,7 @@ from pcgbandit_server.tuning.settings import Settings
 from pcgbandit_server.tuning.statistics import Statistics
 
 SAFE = "jacobi"  # The last resort where there is no `lu`, whichever arms were chosen
-SETTINGS = Settings(report_fee=0.0)
+SETTINGS = Settings()
 # The first arm is the one that should be quickest for so many solves of so many decades.
 FIRST_SOLVES, FIRST_DECADES = 10, 6
 # A plan costs as much as hundreds of calls. So they are this share of the calls so far apart, up

@@ -1,29 +1,25 @@
-"""The default learner. docs/learner.md has its equations.
+"""The default learner: a leader, and trials of its rivals. docs/learner.md has its equations."""
 
-The leader plays, except in trials. An arm gets one when its expected gain exceeds its price, or
-when Tsallis-INF draws it.
-"""
-
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from math import exp, hypot, log, log1p, sqrt
+from operator import index
 from random import Random
 from typing import Any, NamedTuple
 
 from ..bandits.tsallis_inf import ESTIMATORS, tsallis_weights
-from .estimates import Estimate, Estimates
+from .estimates import Estimates
 from .learner import Block, Candidate, Learner, Outcome
 from .settings import DEFAULTS, Settings
 
 
 class Offer(NamedTuple):
-    """A trial that could be played next. Its gain and price are in steps of the leader."""
+    """A trial that could be played next."""
 
-    arm: Candidate
-    estimate: Estimate
-    steps: int
-    saving: float  # in each later step
-    gain: float
-    price: float
+    rank: float  # the lowest is tried first
+    block: Block
+    worthy: bool  # its expected gain exceeds its price
+    regret: float  # in each of its steps, as a share of the leader's
 
 
 def expected_excess(mean: float, deviation: float) -> float:
@@ -54,15 +50,15 @@ class DefaultLearner(Learner):
         self.draws: dict[str, float] = {}  # the rivals' probabilities
         self.credit = {name: random.random() for name in self.arms}  # an arm is drawn at 1
         self._drawn_at = 0  # step
-        self._known: Outcome | None = None  # the last one before the last plan
 
     def _learn(self, outcome: Outcome) -> None:
         if outcome.unusable and outcome.arm != self.fallback:
             self.broken[outcome.arm] = self.steps + self.settings.memory
         elif outcome.arm in self.arms:
             if outcome.failed and outcome.ticket:  # however soon it stopped
-                least = 2 * self._step_seconds() * outcome.work / self.estimates.work
+                least = 2 * self.estimates.of(self.leader, self.leader)[0]
                 outcome = outcome._replace(solve=max(outcome.solve, least))
+            before = self.estimates.last
             self.estimates.add(outcome)
             if outcome.work:
                 if outcome.failed and not outcome.ticket and outcome.arm in self.sound:
@@ -70,96 +66,92 @@ class DefaultLearner(Learner):
                     self.sound = {name for name in self.sound if self.arms[name].direct}
                 self.tried[outcome.arm] = self.steps
                 (self.sound.discard if outcome.failed else self.sound.add)(outcome.arm)
-
-    def _step_seconds(self) -> float:
-        return self.estimates.of(self.leader, self.leader).seconds
+                if before and before.ticket and not outcome.ticket:  # before that knowledge fades
+                    self.elect()
 
     def _obstacle(self, name: str) -> str:
         broken = self.steps < self.broken.get(name, 0)
         return self.arms[name].obstacle or "it cannot work on this matrix" * broken
 
-    def _rivals(self) -> dict[str, Estimate]:
-        names = (name for name in self.arms if name != self.leader and not self._obstacle(name))
-        return {name: self.estimates.of(name, self.leader) for name in names}
+    def elect(self) -> str:
+        """Let the best arm lead, of those that are safe without a cap."""
+        leader, lost = self.arms[self.leader], self._obstacle(self.leader)
+        safe = self.sound | {self.leader}
+        if lost:
+            safe |= {self.fallback} if self.fallback in self.arms else self.arms.keys()
+        elif self.leader in self.sound:  # relatives that need no set-up beside the leader's
+            kin = (a for a in self.arms.values() if a.family == leader.family)
+            anyway = self.estimates.set_ups.remeshing
+            safe |= {a.name for a in kin if anyway or a.setup == leader.setup} - self.tried.keys()
 
-    def _elect(self) -> dict[str, Estimate]:
-        """Let the best arm lead, of those that are safe without a cap. Returns its rivals."""
-        self.estimates.measure()
-        rivals, lost = self._rivals(), self._obstacle(self.leader)
-        kin = self.leader in self.sound and self.arms[self.leader].family
-        bounds = {} if lost else {self.leader: self._step_seconds()}
-        for name, (seconds, deviation, _) in rivals.items():
-            related = self.arms[name].family == kin and name not in self.tried
-            needed = lost and (name == self.fallback or self.fallback not in rivals)
-            if name in self.sound or related or needed:
-                bounds[name] = seconds * exp(min(self.settings.proof * deviation, 100))
-        self.leader = min(bounds, key=bounds.__getitem__, default=self.leader)
-        return self._rivals() if self.leader in rivals else rivals
+        def bound(name: str) -> float:
+            seconds, deviation = self.estimates.of(name, leader.name)
+            return log(seconds) + self.settings.proof * deviation * (leader.name in self.sound)
 
-    def _offer(self, arm: Candidate, estimate: Estimate, step: float, age: float) -> Offer:
-        settings, name = self.settings, arm.name
-        gap, deviation = log(estimate.seconds / step), estimate.deviation
-        resolved = deviation**2 / hypot(deviation, self.estimates.error(settings.block))
-        # A lead that is known already can be had without a trial.
-        saving = 1 - exp(-expected_excess(-abs(gap) if name in self.sound else -gap, resolved))
+        able = (name for name in self.arms if name in safe and not self._obstacle(name))
+        self.leader = min(able, key=bound, default=self.leader)
+        return self.leader
+
+    def _offers(self, age: float) -> Iterator[Offer]:
+        """Gains and prices are in steps of the leader."""
+        settings, estimates, leader = self.settings, self.estimates, self.arms[self.leader]
         cautious = self.leader == self.first == self.fallback
-        horizon = age * settings.caution if cautious else age + settings.horizon
-        known = any(self.arms[other].family == arm.family for other in self.tried)
-        gain = saving * (min(horizon, settings.memory / 2) if known else horizon)
-        if name == self.fallback:  # the time saved rests on its trials
-            gain += settings.baseline * max(self.steps - 3 * self.tried.get(name, 0), 0)
-        steps = settings.block + max(arm.warmup - self.arms[self.leader].warmup, 0)
-        lost = steps * (exp(min(expected_excess(gap, deviation), log(settings.cap))) - 1)
-        price = lost + settings.delay + (estimate.build + settings.trial_fee) / step
-        return Offer(arm, estimate, steps, saving, gain, price)
+        horizon = min(age * (settings.caution if cautious else settings.horizon), self.left)
+        known = {self.arms[name].family for name in self.tried}
+        step = estimates.of(self.leader, self.leader)[0]
+        for name, arm in self.arms.items():
+            if name == self.leader or self._obstacle(name):
+                continue
+            seconds, deviation = estimates.of(name, self.leader)
+            gap, build = log(seconds / step), estimates.set_ups.build(arm, leader)
+            build *= (1 - estimates.set_ups.remeshing) * (arm.setup != leader.setup)  # else upkeep
+            resolved = deviation**2 / hypot(deviation, settings.setting_spread, estimates.noise)
+            # A lead that is known already can be had without a trial.
+            saving = 1 - exp(-expected_excess(-abs(gap) if name in self.sound else -gap, resolved))
+            gain = saving * (min(horizon, settings.memory) if arm.family in known else horizon)
+            if name == self.fallback:  # the time saved rests on its trials
+                gain += settings.baseline * max(self.steps - 3 * self.tried.get(name, 0), 0)
+            steps = settings.block + max(arm.warmup - leader.warmup, 0)
+            lost = steps * (exp(min(expected_excess(gap, deviation), log(settings.cap))) - 1)
+            price = lost + settings.delay + (build + settings.trial_fee) / step
+            caps = settings.cap * step / estimates.work, settings.cap * (build + step) + gain * step
+            if saving > settings.real_gain or not (arm.bulky and leader.bulky and build):
+                # In steps of the arm itself, since beside a collapsed leader all save about 100 %.
+                rank, regret = price - gain / (1.001 - saving), max(price / steps, exp(gap) - 1)
+                yield Offer(rank, Block(0, name, steps, 1.0, *caps), gain > price, regret)
 
-    def _draw(self, offers: list[Offer], step: float) -> list[Offer]:
-        """Tsallis-INF, with an arm's regret for a step as its mean loss. Returns those due.
+    def _draw(self, offers: list[Offer]) -> Iterator[Block]:
+        """Tsallis-INF, with an arm's regret for a step as its mean loss.
 
         The sampling is systematic: as often as by independent draws, but evenly spread.
         """
-        rounds, kin = self.settings.rounds, self.arms[self.leader].family
-        # Outside the leader's family, the best arm of each stands for the others.
-        offers = sorted(offers, key=lambda offer: -offer.estimate.seconds)
-        best = {o.arm.name if o.arm.family == kin else o.arm.family: o for o in offers}
-        losses = [max(o.price / o.steps, o.estimate.seconds / step - 1) for o in best.values()]
-        rate = ESTIMATORS["RV"] / sqrt(rounds)
-        _, *weights = tsallis_weights([0, *(rounds * loss for loss in losses)], rate)
+        rounds = self.settings.rounds
+        losses = [0, *(rounds * offer.regret for offer in offers)]
+        _, *weights = tsallis_weights(losses, ESTIMATORS["RV"] / sqrt(rounds))
         interval, self._drawn_at, self.draws = max(self.steps - self._drawn_at, 1), self.steps, {}
-        for offer, weight in zip(best.values(), weights, strict=True):
-            self.draws[offer.arm.name] = weight = min(weight, offer.steps / interval)  # one a plan
-            self.credit[offer.arm.name] += interval * weight / offer.steps
-        return [offer for offer in best.values() if self.credit[offer.arm.name] >= 1]
+        for (_, block, *_), weight in zip(offers, weights, strict=True):
+            self.draws[block.arm] = weight = min(weight, block.steps / interval)  # one a plan
+            self.credit[block.arm] += interval * weight / block.steps
+            if self.credit[block.arm] >= 1 and self.left > self.settings.recent:
+                yield block._replace(probability=weight)
 
     def plan(self, ahead: int = 1) -> list[Block]:
-        last, settings, self.stake = self.estimates.last, self.settings, 0.0
+        last = self.estimates.last
         if last and last.ticket and ahead == 1:  # a trial is judged beside the leader's next step
             return []
-        rivals, step = self._elect(), self._step_seconds()
-        if last is self._known:  # no solve has had work to do since, so a trial would show nothing
+        kin = self.arms[self.elect()].family
+        if max(self.tried.values(), default=0) <= self._drawn_at:  # no work to try an arm on
             return []
-        self._known = last
-        age = self.steps + ahead / 4  # halfway to the next plan
-        offers = [self._offer(self.arms[name], rivals[name], step, age) for name in rivals]
-        drawn = self._draw(offers, step)
-        worthy = [o for o in offers if o.gain > o.price + settings.report_fee / step]
-        blocks, families = list[Block](), set[str]()
-        # In steps of the arm itself, since beside a collapsed leader all arms save about 100 %.
-        for offer in sorted(worthy or drawn, key=lambda o: o.price - o.gain / (1.001 - o.saving)):
-            name, family = offer.arm.name, offer.arm.family
-            if worthy and family in families and name not in self.tried:
-                continue  # an earlier trial speaks for it
-            families.add(family)
-            self.stake = max(self.stake, offer.saving * step * bool(worthy))
-            self.credit[name] -= not worthy
-            cap = settings.cap * step / self.estimates.work
-            setup_cap = settings.cap * (offer.estimate.build + step) + offer.gain * step
-            probability = 1.0 if worthy else self.draws[name]
-            trial = Block(self._ticket(), name, offer.steps, probability, cap, setup_cap)
-            blocks += [Block(0, self.leader, settings.block), trial]
-            steps = sum(block.steps for block in blocks)
-            if 2 * steps > ahead or steps * self.stake > settings.report_fee:
-                break
+        best: dict[str, Offer] = {}
+        for offer in sorted(self._offers(self.steps + ahead / 4 / self.settings.horizon)):
+            arm = self.arms[offer.block.arm]  # outside the leader's family, one stands for all
+            best.setdefault(arm.name if arm.family == kin else arm.family, offer)
+        drawn, blocks = list(self._draw(list(best.values()))), list[Block]()
+        for block in [offer.block for offer in best.values() if offer.worthy] or drawn:
+            if 2 * sum(each.steps for each in blocks) <= ahead:
+                self.credit[block.arm] -= block.probability < 1
+                trial = block._replace(ticket=self._ticket())
+                blocks += [Block(0, self.leader, self.settings.block), trial]
         return blocks[1:]
 
     def patience(self) -> int:
@@ -171,47 +163,49 @@ class DefaultLearner(Learner):
         return {self.leader: 1 - sum(rivals.values())} | rivals
 
     def assessment(self) -> dict[str, tuple[float, float, str]]:
-        last, found = self.estimates.last, {}
-        if last and not last.ticket:
-            self.estimates.measure()
-        for name in self.arms:
-            found[name] = 0.0, 0.0, self._obstacle(name)
-            if last and not self._obstacle(name):
-                spared = name not in self.tried and name != self.leader
-                reason = "a trial would cost more than it is expected to gain" * spared
-                found[name] = *self.estimates.of(name, self.leader)[:2], reason
+        found = {name: (0.0, 0.0, self._obstacle(name)) for name in self.arms}
+        for name in (name for name in self.arms if self.estimates.last and not found[name][2]):
+            spared = name not in self.tried and name != self.leader
+            reason = "a trial would cost more than it is expected to gain" * spared
+            found[name] = *self.estimates.of(name, self.leader), reason
         return found
 
     def set_context(self, context: float, candidates: Iterable[Candidate] | None = None) -> None:
         if candidates is not None:
-            self.estimates.measure()
-            self.estimates.revise(candidates)
-            self.estimates.model.forget(1 / 2)
+            self.arms |= {arm.name: arm for arm in candidates if arm.name in self.arms}
+            self.estimates.model.age(1 / 2)
             self.broken.clear()
 
+    def _gap(self, name: str, other: str) -> float:
+        return log(self.estimates.solving_seconds(name) / self.estimates.solving_seconds(other))
+
     def export(self) -> dict[str, Any]:
-        table = self.estimates.export(self.leader)
-        return {"leader": self.leader, "steps": self.steps, "arms": table}
+        """For each measured arm: log cost over the leader's, its deviation, and the steps."""
+        leader, table = self.leader, {}
+        for name, steps in (Counter([leader]) | self.estimates.measured).items():
+            gap, deviation = self._gap(name, leader), self.estimates.model.predict(name, leader)[1]
+            table[name] = [min(max(gap, -50), 50), min(deviation, 50), steps]
+        return {"leader": leader, "steps": self.steps, "arms": table}
 
     def restore(self, state: Any, trusted: bool = True) -> None:
-        match state:
-            case {"leader": str(leader), "steps": int(steps), "arms": dict(table)} if (
-                0 <= steps < 2** 62 and all(map(_is_row, table.values()))
-            ):
-                doubt = self.settings.setting_spread if trusted else self.settings.machine_spread
-                adopted = self.estimates.adopt(table, doubt)
-            case _:
-                raise ValueError("the learner's state is damaged")
+        """Only the arms that the state knows better are taken in."""
+        try:
+            leader, steps, table = str(state["leader"]), index(state["steps"]), state["arms"]
+            sane = [abs(g) < 100 and 0 <= d < 100 and 0 < n < 1e9 for g, d, n in table.values()]
+        except (AttributeError, LookupError, TypeError, ValueError):
+            sane = [False]
+        if not (all(sane) and 0 <= steps < 2**62):
+            raise ValueError("the learner's state is damaged")
+        doubt = self.settings.setting_spread if trusted else self.settings.machine_spread
+        names, measured = [name for name in table if name in self.arms], self.estimates.measured
+        base = min(names, key=lambda name: table[name][1], default="")
+        adopted = [name for name in names if table[name][2] > measured[name]]
+        for name in adopted:
+            error = table[name][0] - table[base][0] - self._gap(name, base)
+            self.estimates.model.observe(error, hypot(table[name][1], doubt), name, base)
+            measured[name] = int(table[name][2])
         if trusted:
-            self.steps = self.steps or steps
-            self._drawn_at = self._drawn_at or self.steps
+            self.steps, self._drawn_at = self.steps or steps, self._drawn_at or self.steps or steps
             self.tried |= dict.fromkeys(adopted, self.steps)
             if leader in adopted and not self._obstacle(leader):
                 self.leader = leader
-
-
-def _is_row(row: Any) -> bool:
-    match row:
-        case [int() | float() as gap, int() | float() as deviation, int() | float() as trials]:
-            return abs(gap) < 100 and 0 <= deviation < 100 and 0 < trials < 1e9
-    return False

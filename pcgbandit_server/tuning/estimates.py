@@ -1,169 +1,102 @@
-"""What each arm is estimated to cost: the outcomes go into the model, and the set-ups are added."""
+"""What each arm is estimated to cost: its operation counts, corrected by what was measured."""
 
 from collections import Counter
 from collections.abc import Iterable
 from math import exp, hypot, log, sqrt
-from typing import NamedTuple
 
 from .learner import Candidate, Outcome
-from .model import FLUCTUATION, Model
+from .model import Model
 from .set_ups import SetUps
 from .settings import Settings
 
 TINY = 1e-9  # seconds, so that a logarithm is finite
 
 
-class Estimate(NamedTuple):
-    """An arm's cost."""
-
-    seconds: float  # in a step, with the upkeep of its set-up
-    deviation: float  # of the logarithm of those over the leader's
-    build: float  # seconds, once, before it can play
-
-
 class Estimates:
-    """The model holds the logarithm of an arm's seconds of solving for a unit of work."""
+    """The model holds the logarithm of an arm's seconds of solving over its counted operations."""
 
     def __init__(self, candidates: Iterable[Candidate], settings: Settings) -> None:
         self.settings, self.set_ups = settings, SetUps(settings)
         self.arms = {a.name: a._replace(family=a.family or a.name) for a in candidates}
-        self.index = {name: index for index, name in enumerate(self.arms)}
-        stranger, machine = settings.family_spread, settings.machine_spread
-        self.model = Model(
-            [
-                {"": machine, f" {name}": settings.setting_spread if arm.traits else stranger}
-                | dict(arm.traits)
-                for name, arm in self.arms.items()
-            ]
-        )
-        self.guesses = [0.0] * len(self.arms)  # the prior means
-        self.unit = 0.0  # seconds for a unit of the candidates' counts; 0 before the first step
-        self.work, self.solves = 4.0, 1.0  # in a step
+        traits = {a.name: a.traits or {a.name: settings.family_spread} for a in self.arms.values()}
+        shared, own = settings.machine_spread, settings.setting_spread
+        self.model = Model({a: {"": shared, **its, f" {a}": own} for a, its in traits.items()})
+        self.work, self.solves, self.matrices = 4.0, 1.0, 1.0  # in a typical step
         self.noise = settings.machine_spread / 2  # of one step's log cost
-        self.trials: Counter[str] = Counter()  # the measurements behind each arm's estimate
+        self.exact: dict[str, float] = {}  # by family: so many counted iterations are one
+        self.measured: Counter[str] = Counter()  # the steps behind each arm's estimate
         self.last: Outcome | None = None
-        self._segment: list[Outcome] = []  # of one block, and not yet in the model
-        self._latest = "", 0.0  # the arm and rate of the last step that the model was given
-        self._elapsed = self._aged = 0  # steps since the last measurement, and the last forgetting
-        self.revise(())
+        self._led: dict[tuple[str, bool], float] = {}  # what the leader's last step measured
+        self._elapsed = 0  # steps since the model aged
 
-    def revise(self, candidates: Iterable[Candidate]) -> None:
-        """Count the operations for the present solves. What was learned of their errors stays."""
-        self.arms |= {arm.name: arm for arm in candidates if arm.name in self.arms}
-        decades, changing = self.work / self.solves - 1, min(self.set_ups.changes, 1)
-        for index, arm in enumerate(self.arms.values()):
-            iterations = arm.per_decade * decades * (changing if arm.direct else 1)
-            counted = arm.cost + arm.iteration * max(iterations, 1)
-            guess = log((self.unit or 1) * counted * self.solves / self.work)
-            self.model.mean[index] += guess - self.guesses[index]
-            self.guesses[index] = guess
+    def _counted(self, arm: Candidate, work: float, solves: float) -> float:
+        rate = arm.per_decade * (min(self.matrices, 1) if arm.direct else 1)
+        iterations = rate * (work - solves) / self.exact.get(arm.family, 1)
+        return arm.cost * work + arm.iteration * max(iterations, solves)
 
     def add(self, outcome: Outcome) -> None:
-        """Take in a step. The model gets a trial's steps together, and the leader's in blocks."""
-        last, arm = self.last, self.arms[outcome.arm]
-        if not self.unit and outcome.work and outcome.solve:
-            self.work, self.solves = outcome.work, outcome.solves
-            counted = arm.cost * outcome.solves + arm.iteration * outcome.iterations
-            self.set_ups.unit = self.unit = outcome.solve / counted
-            self.revise(())
-        staying = last is None or last.arm == outcome.arm
-        self.set_ups.add(outcome, arm, staying or not outcome.work)
-        if not (outcome.work and self.unit):
-            self._elapsed += outcome.steps
+        """Take in a step."""
+        arm, work, solves = self.arms[outcome.arm], outcome.work, outcome.solves
+        if work and not self.last:  # its iterations tell a slow machine from a slow arm
+            counted = arm.cost * work + arm.iteration * outcome.iterations
+            self.set_ups.unit = unit = (outcome.solve + TINY) / counted
+            self.model.mean = {name: x + log(unit) for name, x in self.model.mean.items()}
+        staying = self.last is None or self.last.arm == outcome.arm
+        self.set_ups.add(outcome, arm, staying or not work)
+        self._elapsed += outcome.steps
+        if not work:
             return
-        if not (last and staying and last.ticket == outcome.ticket):
-            self.measure()
-        elif not outcome.ticket:
-            change = abs(log(self._rate(outcome) / self._rate(last)))
-            self.noise += (min(change, 3 * self.noise + 0.01) - self.noise) / self.settings.recent
-            self.work += (outcome.work - self.work) / self.settings.block
-            self.solves += (outcome.solves - self.solves) / self.settings.block
-            if len(self._segment) > self.settings.block:
-                self.measure()
-        self._segment.append(outcome)
+        if arm.reuse is False and not arm.direct and outcome.iterations <= solves:
+            # This factor is as good as exact, so one that drops a little more may be too.
+            counted = self.settings.slack * arm.per_decade * (work / solves - 1)
+            self.exact[arm.family] = max(counted, self.exact.get(arm.family, 1))
+        if not outcome.ticket:
+            share = 1 / 4 if self.last and not self.last.build else 1  # a first matrix is new
+            self.work += share * (work - self.work)
+            self.solves += share * (solves - self.solves)
+            self.matrices += share * (outcome.matrices - self.matrices)
+        self._measure(outcome, arm, staying)
         self.last = outcome
 
-    def _rate(self, outcome: Outcome) -> float:
-        """What an arm that keeps no set-up prepares is a part of each solve."""
-        repeated = max(outcome.setup - outcome.build, 0) * (self.arms[outcome.arm].reuse is None)
-        return (outcome.solve + repeated + TINY) / outcome.work
-
-    def error(self, steps: float) -> float:
-        """The standard deviation of a log cost that was measured over so many steps."""
-        return hypot(self.settings.setting_spread, self.noise / sqrt(steps))
-
-    def measure(self) -> None:
-        """Give the model the steps that it has not seen."""
-        steps, self._segment = self._segment, []
-        if not steps:
-            return
-        settings, model, last = self.settings, self.model, steps[-1]
-        arm, trial = self.index[last.arm], bool(last.ticket)
-        self.revise(())
-        self._age(len(steps))
-        # A first build empties the caches, and a history that is still filling gains less.
-        settled = [o for o in steps if o.remeshed or not (o.warming or o.build)]
-        telling = [last] if trial and last.failed else settled or [last]
-        rates = [self._rate(outcome) for outcome in telling]
-        failed = any(outcome.failed for outcome in telling)
+    def _measure(self, outcome: Outcome, arm: Candidate, staying: bool) -> None:
+        settings, model = self.settings, self.model
+        if self._elapsed >= settings.recent or not staying:
+            drift = self.noise**2 * min(self._elapsed / settings.recent, 1)
+            model.age(1 - exp(-self._elapsed / settings.memory), drift)
+            self._elapsed = 0
+        # What an arm that keeps no set-up prepares is a part of each solve.
+        seconds = outcome.solve + max(outcome.setup - outcome.build, 0) * (arm.reuse is None)
+        counted = self._counted(arm, outcome.work, outcome.solves)
+        if arm.direct and outcome.ticket:  # a new factor's iterations say nothing of an old one's
+            counted = min(counted, arm.cost * outcome.work + arm.iteration * outcome.iterations)
+        value = log((seconds + TINY) / counted)
+        kind, rise = (arm.name, outcome.failed), 0.0
+        if not outcome.ticket:
+            rise, self._led = value - self._led.get(kind, value), {kind: value}
+        mean, deviation = model.predict(arm.name)
         # Clocks err upwards, so a rise counts only once it has lasted for two steps.
-        pool = sorted(rates + [self._latest[1]] * (self._latest[0] == last.arm and not trial))
-        ceiling = pool[(len(pool) - 1) // 2] * exp(settings.surprise * self.noise)
-        value = log(sum(rate if failed else min(rate, ceiling) for rate in rates) / len(rates))
-        self._latest = last.arm, rates[-1]
-        noise = self.error(len(rates) if settled else 1 / 2) + settings.machine_spread * failed
+        error = value - max(rise - settings.surprise * self.noise, 0) - mean
+        if rise and not outcome.failed:
+            self.noise += (min(abs(rise), 3 * self.noise + 0.01) - self.noise) / settings.recent
+        # A first build empties the caches, and a history that is still filling gains less.
+        rough = outcome.failed or ((outcome.warming or outcome.build) and not outcome.remeshed)
+        noise = hypot(settings.setting_spread, self.noise) + settings.machine_spread * bool(rough)
+        surprise = settings.surprise / sqrt(settings.block if outcome.ticket else 1)
+        unexplained = (error / surprise) ** 2 - deviation**2 - noise**2
+        if unexplained > 0 and outcome.ticket:  # the leader's steps show what the arms share
+            model.add_effect({arm.name: sqrt(unexplained)})
+        elif not outcome.ticket and (unexplained > 0 or outcome.failed):
+            model.blame(arm.name, error**2 if outcome.failed else unexplained)
+        model.observe(error, noise, arm.name)
+        self.measured[arm.name] += 1
 
-        mean, deviation = model.predict(arm, FLUCTUATION, 1)
-        unexplained = ((value - mean) / settings.surprise) ** 2 - deviation**2 - noise**2
-        if failed and not trial:  # a failure can be the fault of any one setting
-            model.blame(arm, (value - mean) ** 2, evenly=True)
-        elif unexplained > 0 and not trial:
-            model.blame(arm, unexplained, evenly=False)
-        elif unexplained > 0:  # the leader's steps around it show what the arms share
-            model.covariance[arm][arm] += unexplained
-        model.observe(arm, FLUCTUATION, 1, value, noise)
-        self.trials[last.arm] += 1
+    def solving_seconds(self, name: str) -> float:
+        """In a typical step."""
+        counted = self._counted(self.arms[name], self.work, self.solves)
+        return counted * exp(min(self.model.mean[name], 100)) + TINY
 
-    def _age(self, steps: int) -> None:
-        settings, elapsed, self._elapsed = self.settings, self._elapsed + steps, 0
-        self._aged += elapsed
-        if self._aged >= settings.recent:
-            self.model.forget(1 - exp(-self._aged / settings.memory))
-            self._aged = 0
-        self.model.fluctuate(elapsed / settings.recent, self.noise)
-
-    def of(self, name: str, leader: str) -> Estimate:
-        """As things stand, for a run that `leader` leads."""
-        arm, first, set_ups = self.arms[name], self.arms[leader], self.set_ups
-        _, deviation = self.model.predict(self.index[name], self.index[leader], -1)
-        level = self.model.mean[self.index[name]] + self.model.mean[FLUCTUATION]
-        solving = self.work * exp(min(level, 100)) + TINY
-        build = set_ups.build(arm, first)
-        forced = build * set_ups.remeshing()
-        seconds = solving + forced + set_ups.ageing(arm, first)
-        if set_ups.lent and arm.family != first.family:  # the other field would have to build
-            seconds += set_ups.build(first, first) * set_ups.remeshing()
-        if arm.setup == first.setup:
-            return Estimate(seconds, deviation * solving / seconds, 0.0)
-        guessed = self.settings.machine_spread * forced * (arm.setup not in set_ups.sizes)
-        return Estimate(seconds, hypot(deviation * solving, guessed) / seconds, build - forced)
-
-    def export(self, leader: str) -> dict[str, list[float]]:
-        """For each measured arm: log cost over the leader's, its deviation, and the trials."""
-        table = {}
-        for name in (name for name in self.arms if self.trials[name] or name == leader):
-            gap, deviation = self.model.predict(self.index[name], self.index[leader], -1)
-            table[name] = [min(max(gap, -50), 50), min(deviation, 50), self.trials[name] or 1]
-        return table
-
-    def adopt(self, table: dict[str, list[float]], doubt: float) -> list[str]:
-        """Take another's `export` of the arms that it knows better, and return those."""
-        rows = {name: row for name, row in table.items() if name in self.arms}
-        adopted = [name for name, row in rows.items() if row[2] > self.trials[name]]
-        base = min(rows, key=lambda name: rows[name][1], default="")
-        for name in adopted:
-            if name != base:
-                gap, noise = rows[name][0] - rows[base][0], hypot(rows[name][1], doubt)
-                self.model.observe(self.index[name], self.index[base], -1, gap, noise)
-            self.trials[name] = int(rows[name][2])
-        return adopted
+    def of(self, name: str, leader: str) -> tuple[float, float]:
+        """Seconds a step with upkeep, and the deviation of their log over `leader`'s."""
+        solving = self.solving_seconds(name)
+        seconds = solving + self.set_ups.upkeep(self.arms[name], self.arms[leader], self.matrices)
+        return seconds, self.model.predict(name, leader)[1] * solving / seconds

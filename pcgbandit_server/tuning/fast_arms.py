@@ -37,8 +37,8 @@ def _multigrid_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
 
 def _cholesky_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
     """From the entries in a row of a rank's factor: the band's, or nested dissection's."""
-    rows = matrix.rows / ranks + 1
-    fill = min(matrix.bandwidth, 1.9 * log2(rows) if matrix.planar() else 6 * rows ** (1 / 3))
+    rows, layers = matrix.rows / ranks + 1, matrix.thickness()
+    fill = min(matrix.bandwidth, 1.9 * layers * log2(rows / layers + 1), 6 * rows ** (1 / 3))
     setup = 70 + 5 * fill + fill**2 / 20
     exact = ranks == 1 and not matrix.foreign  # else it leaves couplings out
     per_decade = 1.2 * bool(config["reuse"]) if exact else 0.5 * matrix.reach() ** 0.5

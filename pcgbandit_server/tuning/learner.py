@@ -9,7 +9,7 @@ A learner counts in *steps*: a time step with all its solves, or one call of a s
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from math import log10
+from math import inf, log10
 from typing import Any, NamedTuple
 
 FIXED_WORK = 1.0  # a solve's fixed costs, in decades of residual
@@ -33,6 +33,7 @@ class Candidate(NamedTuple):
     reuse: bool | None = True  # whether a set-up outlives its matrix; None if none needs rebuilding
     family: str = ""  # an arm of the leader's family may take the lead without a trial
     obstacle: str = ""  # why it is not to be tried
+    bulky: bool = False  # its set-up is a notable part of the process's memory
 
 
 class Block(NamedTuple):
@@ -71,7 +72,7 @@ def work_asked(initial: float, target: float) -> float:
     """How hard a solve is: a fixed part, and the decades by which its residual must fall."""
     if initial <= target:
         return FIXED_WORK
-    return FIXED_WORK + (min(log10(initial / target), 16.0) if target > 0 else 16.0)
+    return FIXED_WORK + (log10(initial / target) if initial < 1e16 * target else 16.0)
 
 
 def projected_cost(seconds: float, initial: float, reached: float, target: float) -> float:
@@ -85,13 +86,13 @@ class Learner(ABC):
     """Chooses arms for one sequence of similar systems."""
 
     leader: str  # the best arm so far
-    stake = 0.0  # seconds a step that are expected to be saved once the last plan is judged
+    left = inf  # the most steps that are still to come, if the caller knows
 
     def __init__(self) -> None:
         self.steps = 0
         self.tickets = 0
         self._playing: Block | None = None
-        self._left = 0
+        self._rest = 0
 
     @abstractmethod
     def plan(self, ahead: int = 1) -> list[Block]:
@@ -131,15 +132,15 @@ class Learner(ABC):
         """Take in one step, in the order in which they were played."""
         self.steps += outcome.steps
         if outcome.failed:
-            self._left = 0
+            self._rest = 0
         self._learn(outcome)
 
     def choose(self) -> Block:
         """The next step's block, for a caller that observes each step before the next."""
-        if self._left <= 0 or self._playing is None:
+        if self._rest <= 0 or self._playing is None:
             (self._playing,) = self.plan() or [Block(0, self.leader)]
-            self._left = self._playing.steps
-        self._left -= 1
+            self._rest = self._playing.steps
+        self._rest -= 1
         return self._playing
 
     def _ticket(self) -> int:

@@ -145,10 +145,14 @@ def _ict(exponent: float) -> Arm:
 
 
 def _ict_counts(config: Config, matrix: Statistics, ranks: int) -> Counts:
-    """Each decade of the drop tolerance about halves the iterations, and fills the factor more."""
+    """Each decade of the drop tolerance about halves the iterations, and fills the factor more.
+
+    Where the coefficients differ widely, what it drops matters less.
+    """
     decades = -log10(float(config["droptol"]))
     fill = decades**2 * (1 if matrix.planar() else 2)
-    return Counts(3 + fill / 5, 0.8 * matrix.reach() / 2.3**decades, 10 + fill * (5 + fill / 3))
+    reach = matrix.reach() / min(max(matrix.contrast, 1), 1e12) ** 0.1
+    return Counts(3 + fill / 5, 0.8 * reach / 2.3**decades, 10 + fill * (5 + fill / 3))
 
 
 def _gamg(tuned: Config) -> Arm:

@@ -17,38 +17,33 @@ class SetUps:
         self.copy: float | None = None  # seconds, if the leader copies another field's set-up
         self.lent = False  # another field copies the leader's
         self.rebuilds: dict[str, tuple[float, float]] = {}  # by set-up: fading steps and seconds
-        self.steps = self.detailed = 0
-        self.changes = 1.0  # new matrices in a step
-        self.meshes = deque([0], maxlen=3)  # the latest steps that had a new one
+        self.steps = 0
+        self.meshes = deque([0], maxlen=3)  # the latest steps that had a new mesh
+        self.remeshing = 0.0  # the share of such steps, in which every set-up must be built
 
     def add(self, outcome: Outcome, arm: Candidate, staying: bool) -> None:
         """A build on an arm's arrival is the price of switching. Later ones are its upkeep."""
         if outcome.build and not outcome.ticket:
             self.copy = outcome.build if outcome.copied else None
         built = outcome.build or outcome.setup / (1 if arm.reuse else max(outcome.matrices, 1))
-        rebuilt = arm.reuse is not None and outcome.work
-        if built and arm.setup_cost and (outcome.build or rebuilt) and not outcome.copied:
+        timed = outcome.build or (arm.reuse is not None and outcome.work)
+        if built and timed and arm.setup_cost and not outcome.copied:
             if self.unit and outcome.ticket:
                 self.sizes[arm.setup] = min(max(built / self.unit, 1e-6), 1e6)
             else:
                 self.unit = built / self.sizes.setdefault(arm.setup, arm.setup_cost)
-        if outcome.work and not outcome.ticket and (outcome.remeshed or not outcome.build):
-            self.detailed = min(self.detailed + 1, int(self.settings.recent))
-            self.changes += (outcome.matrices - self.changes) / self.detailed
         if not (staying and arm.setup_cost):
             return
         self.steps += outcome.steps
         if outcome.remeshed:
             self.meshes.append(self.steps)
+        count = len(self.meshes) - 1
+        self.remeshing = count / max(self.steps - self.meshes[0], count, 1)
         if arm.reuse and not outcome.ticket:
-            fade = exp(-outcome.steps / self.settings.horizon)
+            fade = exp(-outcome.steps / (3 * self.settings.recent))
             steps, seconds = self.rebuilds.get(arm.setup, (0.0, 0.0))
             seconds = fade * seconds + outcome.setup - outcome.build
             self.rebuilds[arm.setup] = fade * steps + outcome.steps, seconds
-
-    def remeshing(self) -> float:
-        """The share of the recent steps with a new mesh, which forces every set-up's build."""
-        return (len(self.meshes) - 1) / max(self.steps - self.meshes[0], len(self.meshes) - 1, 1)
 
     def build(self, arm: Candidate, leader: Candidate) -> float:
         """Seconds that one build takes, or is expected to."""
@@ -56,17 +51,19 @@ class SetUps:
             return self.copy
         return self.unit * self.sizes.get(arm.setup, arm.setup_cost)
 
-    def ageing(self, arm: Candidate, leader: Candidate) -> float:
-        """Seconds a step of rebuilds: for every new matrix, or else as seen or from the leader's.
+    def upkeep(self, arm: Candidate, leader: Candidate, matrices: float) -> float:
+        """Seconds a step of builds: for new meshes, for new `matrices`, or by the reuse rule.
 
-        The reuse rule rebuilds when the time lost to age equals a build. So upkeep grows as the
-        root of a build's cost, and an arm that was timed on a fresh set-up loses as much again.
+        That rule rebuilds when the time lost to age equals a build. So its share grows as the root
+        of a build's cost, and an arm that was timed on a fresh set-up loses as much again.
         """
+        build, base = self.build(arm, leader), self.build(leader, leader)
+        # The field that copies the leader's set-up would have to build its own.
+        forced = self.remeshing * (build + base * (self.lent and arm.family != leader.family))
         if not arm.reuse:
-            renewals = max(self.changes - self.remeshing(), 0) * (arm.reuse is not None)
-            return renewals * self.build(arm, leader)
+            return forced + build * max(matrices - self.remeshing, 0) * (arm.reuse is not None)
         steps, seconds = self.rebuilds.get(arm.setup, (0.0, 0.0))
-        expected, base = 0.0, self.build(leader, leader)
         if arm.setup != leader.setup and leader.reuse and base:
-            expected = 2 * self.ageing(leader, leader) * sqrt(self.build(arm, leader) / base)
-        return (seconds + self.settings.recent * expected) / (steps + self.settings.recent)
+            ageing = self.upkeep(leader, leader, matrices) - base * self.remeshing
+            seconds += self.settings.recent * 2 * max(ageing, 0) * sqrt(build / base)
+        return forced + seconds / (steps + self.settings.recent)

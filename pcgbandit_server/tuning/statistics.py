@@ -34,6 +34,15 @@ class Statistics(NamedTuple):
         entries = self.nonzeros / max(self.rows, 1)
         return entries < 4.5 or (entries < 5.3 and self.bandwidth < 8 * sqrt(self.rows))
 
+    def large(self, ranks: int) -> bool:
+        """Whether a multigrid adds over about 5 % to a process, which has 70 MB without a mesh."""
+        return self.rows > 50_000 * ranks
+
+    def thickness(self) -> float:
+        """The cells across a slab of hexahedra, from the neighbours that its walls take away."""
+        missing = 7 - self.nonzeros / max(self.rows, 1)
+        return 1 if self.planar() else 2 / missing if 0 < missing < 1.7 else self.rows + 1
+
     def reach(self) -> float:
         """The cells that an error spreads over: about the root of the condition number."""
         across = self.rows ** (1 / 2 if self.planar() else 1 / 3)

@@ -201,6 +201,14 @@ def test_a_remark_says_when_no_choice_matters():
     assert "remark" not in replay(TRACE, CONTROLS).replies[-1]["bandits"][0]
 
 
+@pytest.mark.parametrize("solve", [5e-4, 1e-6])
+def test_a_leader_costs_what_its_rescue_takes_whether_it_stalls_or_sits_out(solve):
+    residuals = {"initial": 1, "reached": 1, "target": 1e-6, "final": 1e-6}
+    stalled = solves(status=3, iterations=200, solve=solve, setup=0, seconds=1e-3, **residuals)
+    (shown,) = ask(Core(), first_report() | stalled)["bandits"]
+    assert 1e-3 < shown["costs"][shown["arms"].index(BUILTIN)] < 4e-3
+
+
 def test_the_arm_that_the_plugin_began_with_is_the_first_leader():
     core, report = Core(), first_report()
     reply = ask(core, report | {"solves": b""})

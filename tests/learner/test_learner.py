@@ -200,6 +200,38 @@ def test_a_set_up_that_another_field_copies_counts_twice(lent, leader):
     assert learner.leader == leader
 
 
+def on_a_mesh(rows, cost, steps):
+    """Each step takes about a second, and a build as long as ten."""
+    trace = synthetic(EVERY_ARM, cost, steps, 0.5)
+    trace.build = dict.fromkeys(EVERY_ARM, 10.0)
+    trace.statistics = {0: Statistics(rows, 5 * rows, rows, rows**0.5)._asdict()}
+    return trace
+
+
+def factor_wins(arm, step):
+    return 0.5 if "cholesky" in arm else usual(arm)
+
+
+@pytest.mark.parametrize("steps", [3, 8, 20])
+def test_a_short_run_builds_nothing_that_it_cannot_repay(steps):
+    trace = on_a_mesh(1e6, factor_wins, steps)
+    assert sum(replay(trace).costs) < 1.02 * trace.total(BUILTIN)
+
+
+@pytest.mark.parametrize(("rows", "spared"), [(2e4, False), (1e6, True)])
+def test_a_large_mesh_holds_no_second_set_up_for_a_small_gain(rows, spared):
+    trace = on_a_mesh(rows, usual, 1500)
+    trace.statistics[0] |= {"nonzeros": 7 * rows, "bandwidth": rows ** (2 / 3)}
+    played = set(replay(trace).played)
+    assert len(played) > 1 and (len({ARMS[arm].setup_name() for arm in played}) == 1) == spared
+
+
+def test_a_large_mesh_holds_one_for_a_real_gain():
+    trace = on_a_mesh(1e5, lambda arm, step: 0.1 if "cholesky" in arm else 1, 300)
+    trace.iterations = {arm: [[1 if "cholesky" in arm else 40] * 2] * 300 for arm in EVERY_ARM}
+    assert "cholesky" in replay(trace).leading[50]
+
+
 def test_a_capped_arm_is_charged_by_its_rate_of_convergence():
     assert projected_cost(2.0, 1.0, 1e-2, 1e-6) == pytest.approx(6.0)
     assert projected_cost(2.0, 1.0, 5.0, 1e-6) == projected_cost(2.0, 1.0, 0.0, 0.0) == 40.0

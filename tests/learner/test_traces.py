@@ -30,6 +30,11 @@ def test_learning_costs_little_where_the_built_in_arm_is_right(name):
     assert ratio(name, [replay(load_trace(name), seed=seed) for seed in range(3)]) < 1.05
 
 
+def test_an_exact_incomplete_factor_leads_on_to_a_sparser_one():
+    run = replay(load_trace("islands"))
+    assert run.leading[200] in ("ICT-1e-2", "ICT-1e-2.5") and run.sequence < 10
+
+
 def test_a_mesh_that_keeps_changing_gets_the_quick_set_up_without_a_trial():
     run = replay(load_trace("damBreak3D"))
     assert all("plain" in arm for arm in run.played[4:])

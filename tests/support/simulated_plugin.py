@@ -31,12 +31,18 @@ class Pace:
     alarm: float = inf
     solved: float = 0.0
     excess: float = 0.0
+    usual: float = 0.0
 
-    def end_step(self, seconds: float, setup: float, on_trial: bool) -> bool:
+    def end_step(self, solves: list[Record], trial_ends: bool) -> bool:
+        seconds, setup = sum(r.seconds for r in solves), sum(r.setup for r in solves)
+        on_trial = any(r.ticket for r in solves)
+        lasting = seconds - sum(r.setup for r in solves if r.flags & records.FIRST_SETUP)
+        bargain = trial_ends and lasting < 0.85 * self.usual
+        self.usual = self.usual * (not bargain) if on_trial else seconds - setup
         self.solved += seconds
         self.excess = max(self.excess + min(seconds * (not on_trial) / self.alarm, 2) - 1, 0)
         collapsed = not on_trial and seconds - setup > 10 * self.alarm
-        return collapsed or self.excess >= 3 or self.solved >= self.spacing
+        return bargain or collapsed or self.excess >= 3 or self.solved >= self.spacing
 
 
 def backlog(solved: list[Record]) -> dict:
@@ -115,10 +121,12 @@ class SimulatedPlugin:
         """The next report."""
         self.sequence += 1
         self.fees, self.due = self.fees + REPORT, 0.0  # it asks again until it is answered
-        self.pace, self.urgent = Pace(), False
+        self.pace, self.urgent = Pace(usual=self.pace.usual), False
         report = {"protocol": 1, "job": self.job, "sequence": self.sequence}
         report |= {"answered": self.answered} | backlog(self.records)
         report["queued"] = [sum(block["steps"] for block in queue) for queue in self.queues]
+        if not self.controls.get("deterministic"):
+            report["left"] = len(self.trace.asked) - self.step
         if self.greet:
             arms = [{"id": id, "name": name, "config": {}} for name, id in self.ids.items()]
             report |= {"hello": self.hello, "streams": self.streams, "arms": arms}
@@ -141,6 +149,9 @@ class SimulatedPlugin:
             self.statistics = [self.latest]
         self.saved = reply.get("save", {}).get("learner", self.saved)
         for plan in reply.get("plans", ()):
+            if self.leaders[plan["stream"]] != plan["leader"]:
+                plain = (b for b in self.queues[plan["stream"]] if b["ticket"] and not b["cap"])
+                self.queues[plan["stream"]] = deque(plain)
             self.leaders[plan["stream"]] = plan["leader"]
             self.queues[plan["stream"]].extend(dict(block) for block in plan["blocks"])
 
@@ -173,8 +184,8 @@ class SimulatedPlugin:
                 queue[0]["steps"] -= 1
                 if queue[0]["steps"] <= 0:
                     queue.popleft()
-        setup = sum(record.setup for record in self.records[-len(solves) :])
-        self.urgent |= self.pace.end_step(cost, setup, bool(self.records[-1].ticket))
+        ends = any(block and block["ticket"] and not block["steps"] for block in blocks)
+        self.urgent |= self.pace.end_step(self.records[-len(solves) :], ends)
         playing = [self.leaders[0], *(block["arm"] for block in blocks if block)]
         self.history = self.history + 1 if any(map(_history, playing)) else 0
         self.costs.append(cost + self.fees)
