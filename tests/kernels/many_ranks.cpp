@@ -85,6 +85,21 @@ GROUP(twoReductionsAnIteration) {
     CHECK(r.reductions == 2 * r.outcome.iterations + 2, "%ld", r.reductions);
 }
 
+// Five on the finest level, three on each other shared one, and two between each pair
+GROUP(exchangesInACycle) {
+    const Problem p = diffusion({40, 40, 1}, 1);
+    for (const auto& [gather, expected] : {std::pair(600, 5 + 2), std::pair(64, 5 + 2 + 3 + 2)}) {
+        long exchanges[2];
+        for (const int more : {0, 1}) {
+            Request request;
+            request.maxIterations = 1 + more;
+            const Method method = amg().set("gather", gather);
+            exchanges[more] = solve({p}, method, evenly(1600, 3), 1e-9, request)[0].exchanges;
+        }
+        CHECK(exchanges[1] - exchanges[0] == expected, "%ld", exchanges[1] - exchanges[0]);
+    }
+}
+
 // With four times the ranks, a rank may only take the router's two further steps.
 GROUP(setUpDoesNotGrow) {
     long exchanges[2], bytes[2];

@@ -65,7 +65,7 @@ void Multigrid::build(const Snapshot& matrix, const Allowance& allowance) {
         if (level.exact || levels_.size() == maxLevels || !coarsen(gathering, level, a, halo))
             break;
         halo = Halo(gathering.comm(), a.columns, a.ghosts);
-        extent = level.coarseHalo.extent();
+        extent = (level.wideHalo ? *level.wideHalo : level.coarseHalo).extent();
     }
     comm_.checkpoint();
     findWeakModes();
@@ -181,8 +181,16 @@ bool Multigrid::coarsen(Gathering& gathering, Level& level, Csr& a, Halo& halo) 
     buildWork_ += coarsening.smoothed ? 50.0 * p.entries() : 0;
     a = galerkinProduct(r, a, p);
     // Only now that the finer matrix is gone, which lowers the peak of memory
-    p = transpose(r, p.columns);
-    p.start.resize(fineRows.rows() + 1);
+    if (level.distributed && level.matrix) {
+        p.tidyGhosts();
+        level.wideHalo.emplace(comm, p.columns, p.ghosts);
+        Transfer byColumns = transpose(p, fineRows);  // and back, which sorts the rows
+        byColumns.ghosts.resize(halo.extent() - byColumns.firstGhost());
+        p = transpose(byColumns, p.columns);
+    } else {
+        p = transpose(r, p.columns);
+        p.start.resize(fineRows.rows() + 1);
+    }
     level.prolongation = SlicedMatrix<QuantisedWeight>(std::exchange(p, {}));
     level.restriction = SlicedMatrix<QuantisedWeight>(std::exchange(r, {}));
 
@@ -212,10 +220,11 @@ void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) 
     const Cycle cycle = cycleAt(depth);
     float *current = x, *other = level.spare.data();
     if (zero && (cycle.pre + cycle.post) % 2) std::swap(current, other);
+    bool ghostsKnown = false;
     const auto smooth = [&](int degree, bool reversed) {
-        for (int k = 0; k < degree; ++k, zero = false) {
+        for (int k = 0; k < degree; ++k, zero = ghostsKnown = false) {
             const float omega = smootherWeight(degree, reversed ? degree - 1 - k : k);
-            zero ? a.relaxZero(omega, b, other) : a.relax(omega, b, current, other);
+            zero ? a.relaxZero(omega, b, other) : a.relax(omega, b, current, other, ghostsKnown);
             std::swap(current, other);
         }
     };
@@ -229,7 +238,8 @@ void Multigrid::descend(std::size_t depth, const float* b, float* x, bool zero) 
         for (int visit = 0; visit < cycle.visits; ++visit) {
             descend(depth + 1, next.b.data(), next.x.data(), visit == 0);
         }
-        level.coarseHalo.fill(next.x.data());
+        ghostsKnown = level.wideHalo.has_value();
+        (ghostsKnown ? *level.wideHalo : level.coarseHalo).fill(next.x.data());
         const auto prolong = zero ? kernels().multiply : kernels().multiplyAdd;
         prolong(level.prolongation.view(), next.x.data(), current);
         zero = false;

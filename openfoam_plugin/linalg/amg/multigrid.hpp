@@ -62,6 +62,9 @@ private:
         // To and from the next level
         SlicedMatrix<QuantisedWeight> prolongation, restriction;
         Halo coarseHalo;
+        // If set, the prolongation has rows for the ghosts too, and this serves its columns. The
+        // first smoothing step after it then needs no exchange.
+        std::optional<Halo> wideHalo;
         bool distributed = false;  // over several ranks
         // Of the coarsest level, if it is small
         std::optional<DenseLdu> exact;

@@ -39,8 +39,8 @@ void LevelMatrix::residual(const float* b, float* x, float* r) {
     addUnstored(x, -1, nullptr, r);
 }
 
-void LevelMatrix::relax(float omega, const float* b, float* x, float* y) {
-    fetchGhosts(x);
+void LevelMatrix::relax(float omega, const float* b, float* x, float* y, bool ghostsKnown) {
+    if (!ghostsKnown) fetchGhosts(x);
     kernels().relax(turn(), omega, b, x, y);
     addUnstored(x, -omega, weight_.data(), y);
 }

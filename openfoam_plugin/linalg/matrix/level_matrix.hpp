@@ -15,7 +15,7 @@ public:
 
     void residual(const float* b, float* x, float* r);
     // One step of l1-Jacobi, from x into y
-    void relax(float omega, const float* b, float* x, float* y);
+    void relax(float omega, const float* b, float* x, float* y, bool ghostsKnown = false);
     void relaxZero(float omega, const float* b, float* y) const;
 
     // Each row's sum of magnitudes
