@@ -44,7 +44,7 @@ class Shape(NamedTuple):
         return fill * rows / entries, max(27 * rows * width, 10 * separator**3) / entries
 
 
-# From a tidy copy of the matrix, its structure and the preconditioner that is replaced, if there is one
+# From a tidy copy of the matrix, its structure, and any preconditioner that is replaced
 Builder = Callable[[sp.csr_array, Structure, Any], Preconditioner]
 
 

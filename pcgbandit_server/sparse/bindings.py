@@ -100,7 +100,7 @@ def _headers(root: Path, sources: Sequence[Path]) -> list[Path]:
 
 
 def _digest(*files: Path) -> str:
-    return digest([FLAGS, *(file.read_bytes() for file in files)])
+    return digest([FLAGS, os.environ.get("CXX"), *(file.read_bytes() for file in files)])
 
 
 def _current(target: Path, fingerprint: str) -> bool:
