@@ -23,11 +23,12 @@ from pcgbandit_server.store.records import (
 from pcgbandit_server.tuning.default_learner import DefaultLearner
 from pcgbandit_server.tuning.learner import Block, Candidate, Outcome, projected_cost, work_asked
 from pcgbandit_server.tuning.priors import candidates
-from pcgbandit_server.tuning.settings import Settings
+from pcgbandit_server.tuning.settings import DEFAULTS
 from pcgbandit_server.tuning.statistics import Statistics
 
 SAFE = "jacobi"  # The last resort where there is no `lu`, whichever arms were chosen
-SETTINGS = Settings()
+# What the guesses miss about the complete factorisations is mostly the fill, which they share.
+FILL_SPREAD, LIBRARY_SPREAD = 0.45, 0.2
 # The first arm is the one that should be quickest for so many solves of so many decades.
 FIRST_SOLVES, FIRST_DECADES = 10, 6
 # A plan costs as much as hundreds of calls. So they are this share of the calls so far apart, up
@@ -197,8 +198,13 @@ class Stream:
         if "lu" not in self._rescuers:
             self._rescuers += ranked if structure == Structure.INDEFINITE else [SAFE]
         first = GIVEN if GIVEN in counts else ranked[0]
-        offered = candidates(arms, shape.statistics, 1, "", SETTINGS)
-        self.learner = DefaultLearner(offered, self.seed, first, settings=SETTINGS)
+        offered = [
+            each._replace(traits={**each.traits, each.family: LIBRARY_SPREAD, "fill": FILL_SPREAD})
+            if each.direct
+            else each
+            for each in candidates(arms, shape.statistics, 1, "", DEFAULTS)
+        ]
+        self.learner = DefaultLearner(offered, self.seed, first)
         if self.saved is not None:
             self.learner.restore(self.saved["learner"])
         self.size, self.shape, self.structure = self.size or rows, shape, structure
