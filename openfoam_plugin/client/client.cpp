@@ -240,7 +240,7 @@ void Client::report(bool introduce, bool last) {
 }
 
 void Client::apply(const Reply& reply, double time) {
-    pace_.follow(reply);
+    pace_.follow(reply.spacing, reply.alarm);
     for (const std::string& note : reply.notes) {
         if (++notes_ <= maxNotes) job_.note(note);
     }

@@ -18,10 +18,7 @@ public:
         spacing_ = alarm_ = Caps::none;
     }
 
-    void follow(const Reply& reply) {
-        spacing_ = reply.spacing;
-        alarm_ = reply.alarm;
-    }
+    void follow(double spacing, double alarm) { spacing_ = spacing, alarm_ = alarm; }
 
     // By CPU seconds, which another process on the core does not add to. A rescue has only the
     // clock.

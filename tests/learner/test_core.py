@@ -233,7 +233,8 @@ def test_new_statistics_call_a_screened_arm_in():
     trace.statistics = {0: Statistics(1e6, 7e6, 1e6, 1e4)._asdict()}
     trace.statistics[500] = Statistics(4000, 18_000, 4000, 4)._asdict()
     leading = replay(trace, {"arms": [BUILTIN, "cholesky"]}).leading
-    assert (leading[500], leading[550]) == (BUILTIN, "cholesky")
+    # They go with the next report, and by then reports are nearly 80 steps apart.
+    assert (leading[500], leading[585]) == (BUILTIN, "cholesky")
 
 
 def test_limits_on_jobs_idleness_groups_bandits_and_arms():

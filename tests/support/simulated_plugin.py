@@ -1,14 +1,15 @@
 """The plugin's side of the protocol, with a trace in place of the solves."""
 
 import random
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from importlib.util import module_from_spec, spec_from_file_location
 from math import inf, log10
+from typing import NamedTuple
 
 import msgpack
 
 from pcgbandit_server.service.core import Core
+from pcgbandit_server.sparse.bindings import build
 from pcgbandit_server.store import records
 from pcgbandit_server.store.records import RECORD, Record, Status
 from pcgbandit_server.tuning.catalogue import ARMS, FAST_ARMS
@@ -19,46 +20,24 @@ SERVER_START = (0.03, 0.15)  # the range of seconds before the first reply
 WALL = 3.0  # a step's time over its solves'
 REPORT, TRIAL_STEP = 2e-3, 1e-4  # seconds that both sides spend on a report, and on such a step
 STALE = 15  # steps after which an unused set-up is built again, if the matrix changes
-DETAILED = 3  # steps
 SETUPS = {name: arm.setup_name() for name, arm in ARMS.items()}
+NAMES = list(ARMS)  # as a schedule numbers them
 
 
-@dataclass
-class Pace:
-    """As client/pace.hpp."""
-
-    spacing: float = inf
-    alarm: float = inf
-    solved: float = 0.0
-    excess: float = 0.0
-    usual: float = 0.0
-
-    def end_step(self, solves: list[Record], trial_ends: bool) -> bool:
-        seconds, setup = sum(r.seconds for r in solves), sum(r.setup for r in solves)
-        on_trial = any(r.ticket for r in solves)
-        lasting = seconds - sum(r.setup for r in solves if r.flags & records.FIRST_SETUP)
-        bargain = trial_ends and lasting < 0.85 * self.usual
-        self.usual = self.usual * (not bargain) if on_trial else seconds - setup
-        self.solved += seconds
-        self.excess = max(self.excess + min(seconds * (not on_trial) / self.alarm, 2) - 1, 0)
-        collapsed = not on_trial and seconds - setup > 10 * self.alarm
-        return bargain or collapsed or self.excess >= 3 or self.solved >= self.spacing
+# The plugin's own Schedule, Pace and Backlog. They are compiled here, before any test's clock runs.
+_spec = spec_from_file_location("_schedule", build("_schedule"))
+client = module_from_spec(_spec)
+_spec.loader.exec_module(client)
 
 
-def backlog(solved: list[Record]) -> dict:
-    """A report's `earlier` and `solves`, as client/backlog.cpp makes them."""
-    events = {r.step for r in solved if r.ticket or r.flags & 1 or r.status > Status.EMPTY}
-    events |= {record.step + 1 for record in solved[-1:]}
-    near = {step + offset for step in events for offset in range(-DETAILED, DETAILED + 1)}
-    summed = [record for record in solved if record.step not in near]
-    earlier = [
-        {"stream": stream, "arm": its[-1].arm, "steps": len({record.step for record in its})}
-        | {"setup": sum(r.setup for r in its), "seconds": sum(r.seconds for r in its)}
-        for stream in {record.stream for record in summed}
-        for its in [[record for record in summed if record.stream == stream]]
-    ]
-    solves = b"".join(RECORD.pack(*record) for record in solved if record.step in near)
-    return {"earlier": earlier, "solves": solves[-16384 * RECORD.size :]}
+class Block(NamedTuple):
+    """One step of a schedule. Its cap is `base + per_decade * decades`, in seconds."""
+
+    ticket: int
+    arm: int
+    probability: float = 1.0
+    base: float = inf
+    per_decade: float = 0.0
 
 
 class SimulatedPlugin:
@@ -78,18 +57,18 @@ class SimulatedPlugin:
         self.hello |= {"seed": seed, "group": None, "state": None, "warmStart": None} | hello
         count = 1 + max(stream for solves in trace.asked for stream, _, _ in solves)
         self.streams = [self._stream(id) for id in range(count)]
-        self.queues: list[deque] = [deque() for _ in self.streams]
-        self.leaders = [FAST_ARMS[0].name] * count
-        if self.controls.get("arms") == "paper":
-            self.leaders = ["DIC"] * count
+        self.schedules = [client.Schedule() for _ in self.streams]
+        first = "DIC" if self.controls.get("arms") == "paper" else FAST_ARMS[0].name
+        for schedule in self.schedules:
+            schedule.lead(NAMES.index(first))
         fresh = trace.rebuild.get("ICT-1e-3", [])  # made again for every new matrix
         self.changing = not fresh or sum(map(any, fresh[:9])) > 1
         self.ids = {name: id for id, name in enumerate(trace.solve)}
         self.clock, self.due, self.step = 0.0, random.Random(seed).uniform(*SERVER_START), 0
         self.sequence = self.answered = self.history = 0
-        self.pace, self.urgent, self.fees = Pace(), False, 0.0
+        self.pace, self.backlog = client.Pace(), client.Backlog()
+        self.urgent, self.fees = False, 0.0
         self.greet, self.reply, self.saved = True, None, None
-        self.records: list[Record] = []
         self.statistics: list[dict] = []
         self.used: dict[str, int] = {}  # the step in which a set-up was last used
         self.played: list[str] = []  # by step
@@ -121,10 +100,11 @@ class SimulatedPlugin:
         """The next report."""
         self.sequence += 1
         self.fees, self.due = self.fees + REPORT, 0.0  # it asks again until it is answered
-        self.pace, self.urgent = Pace(usual=self.pace.usual), False
+        self.pace.reported()
+        self.urgent = False
         report = {"protocol": 1, "job": self.job, "sequence": self.sequence}
-        report |= {"answered": self.answered} | backlog(self.records)
-        report["queued"] = [sum(block["steps"] for block in queue) for queue in self.queues]
+        report |= {"answered": self.answered} | msgpack.unpackb(self.backlog.take())
+        report["queued"] = [schedule.queued() for schedule in self.schedules]
         if not self.controls.get("deterministic"):
             report["left"] = len(self.trace.asked) - self.step
         if self.greet:
@@ -132,7 +112,7 @@ class SimulatedPlugin:
             report |= {"hello": self.hello, "streams": self.streams, "arms": arms}
         if self.statistics:
             report["statistics"] = self.statistics[-1:]
-        self.greet, self.records, self.statistics = False, [], []
+        self.greet, self.statistics = False, []
         return msgpack.packb(report | extra)
 
     def take(self) -> None:
@@ -143,17 +123,21 @@ class SimulatedPlugin:
         self.replies.append(reply)
         self.answered, self.greet = reply["sequence"], reply.get("resend", False)
         self.due = self.clock + reply.get("interval", 0)
-        self.pace.spacing, self.pace.alarm = reply.get("spacing", inf), reply.get("alarm", inf)
+        self.pace.follow(reply.get("spacing", inf), reply.get("alarm", inf))
         if self.greet:
             self.hello["state"] = self.saved
             self.statistics = [self.latest]
         self.saved = reply.get("save", {}).get("learner", self.saved)
         for plan in reply.get("plans", ()):
-            if self.leaders[plan["stream"]] != plan["leader"]:
-                plain = (b for b in self.queues[plan["stream"]] if b["ticket"] and not b["cap"])
-                self.queues[plan["stream"]] = deque(plain)
-            self.leaders[plan["stream"]] = plan["leader"]
-            self.queues[plan["stream"]].extend(dict(block) for block in plan["blocks"])
+            schedule = self.schedules[plan["stream"]]
+            schedule.lead(NAMES.index(plan["leader"]))
+            for block in plan["blocks"]:
+                arm, cap = NAMES.index(block["arm"]), block["cap"] or (inf, 0)
+                schedule.add(block["ticket"], arm, block["steps"], block["probability"], *cap[:2])
+
+    @property
+    def leaders(self) -> list[str]:
+        return [NAMES[schedule.leader] for schedule in self.schedules]
 
     def play(self) -> None:
         """One time step."""
@@ -164,29 +148,24 @@ class SimulatedPlugin:
             self.due = 0.0
         if self.step in self.trace.remeshed:
             self.history = 0
-        blocks = [queue[0] if queue else None for queue in self.queues]
-        if any(block and block["cap"] for block in blocks):
-            self.fees += TRIAL_STEP
-        self.played.append(blocks[0]["arm"] if blocks[0] else self.leaders[0])
         cost, solves = 0.0, self.trace.asked[self.step]
+        streams = sorted({stream for stream, _, _ in solves})
+        blocks = {stream: Block(*self.schedules[stream].next()) for stream in streams}
+        if any(block.base < inf for block in blocks.values()):
+            self.fees += TRIAL_STEP
+        self.played.append(NAMES[blocks[0].arm] if 0 in blocks else self.leaders[0])
         for index, (stream, initial, target) in enumerate(solves):
-            block = blocks[stream]
-            record = self._solve(index, stream, initial, target, block)
-            self.records.append(record)
+            schedule = self.schedules[stream]
+            record = self._solve(index, stream, initial, target, blocks[stream])
+            if record.ticket and record.status > Status.EMPTY:
+                schedule.abandon(record.ticket)
+                blocks[stream] = Block(0, schedule.leader)
+            packed = RECORD.pack(*record)
+            self.pace.add(packed, bool(record.ticket) and not schedule.continues(record.ticket))
+            self.backlog.add(packed)
             cost += record.seconds
-            if block and block["ticket"] and record.status > Status.EMPTY:
-                queue, blocks[stream] = self.queues[stream], None
-                block.update(ticket=0, arm=self.leaders[stream], probability=1.0, cap=None)
-                block["steps"] = block["steps"] if len(queue) > 1 else 0
-        for stream in {stream for stream, _, _ in solves}:
-            queue = self.queues[stream]
-            if queue:
-                queue[0]["steps"] -= 1
-                if queue[0]["steps"] <= 0:
-                    queue.popleft()
-        ends = any(block and block["ticket"] and not block["steps"] for block in blocks)
-        self.urgent |= self.pace.end_step(self.records[-len(solves) :], ends)
-        playing = [self.leaders[0], *(block["arm"] for block in blocks if block)]
+        self.urgent |= self.pace.end_step()
+        playing = [self.leaders[0], *(NAMES[block.arm] for block in blocks.values())]
         self.history = self.history + 1 if any(map(_history, playing)) else 0
         self.costs.append(cost + self.fees)
         self.fees = 0.0
@@ -195,8 +174,8 @@ class SimulatedPlugin:
         self.step += 1
 
     def _solve(self, index, stream, initial, target, block) -> Record:
-        trace, step, leader = self.trace, self.step, self.leaders[stream]
-        arm = block["arm"] if block else leader
+        trace, step, leader = self.trace, self.step, NAMES[self.schedules[stream].leader]
+        arm = NAMES[block.arm]
         flags, twin = records.SAME_MATRIX * bool(index or (step and not self.changing)), arm
         if self.history < _history(arm):
             flags |= records.HISTORY_FILLING
@@ -224,14 +203,14 @@ class SimulatedPlugin:
         reached, rest = target, trace.rescue[twin][step][index] if trace.rescue else 0.0
         if rest:
             status, reached = Status.STALLED, (initial * target) ** 0.5
-        if block and block["cap"] and initial > target:
-            allowed = block["cap"][0] + block["cap"][1] * log10(initial / target)
+        if block.base < inf and initial > target:
+            allowed = block.base + block.per_decade * log10(initial / target)
             if solve > allowed:
                 done, solve, status = allowed / solve, allowed, Status.CAPPED
                 reached, iterations = initial * (reached / initial) ** done, done * iterations
             if status:
                 rest = trace.solve[leader][step][index]
-        ticket, probability = (block["ticket"], block["probability"]) if block else (0, 1.0)
+        ticket, probability = block.ticket, block.probability
         return Record(
             *(step, step, stream, self.ids[arm], ticket, probability, initial, target, reached),
             *(target, int(iterations), setup, solve, setup + solve + rest, 0.0, status, flags),
