@@ -1,9 +1,7 @@
 """The default learner: a leader, and trials of its rivals. docs/learner.md has its equations."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import exp, hypot, log, log1p, sqrt
-from operator import index
 from random import Random
 from typing import Any, NamedTuple
 
@@ -182,19 +180,19 @@ class DefaultLearner(Learner):
     def export(self) -> dict[str, Any]:
         """For each measured arm: log cost over the leader's, its deviation, and the steps."""
         leader, table = self.leader, {}
-        for name, steps in (Counter([leader]) | self.estimates.measured).items():
+        for name, steps in ({leader: 1} | self.estimates.measured).items():
             gap, deviation = self._gap(name, leader), self.estimates.model.predict(name, leader)[1]
-            table[name] = [min(max(gap, -50), 50), min(deviation, 50), steps]
+            table[name] = [min(max(gap, -50), 50), min(deviation, 50), steps or 1]
         return {"leader": leader, "steps": self.steps, "arms": table}
 
     def restore(self, state: Any, trusted: bool = True) -> None:
         """Only the arms that the state knows better are taken in."""
         try:
-            leader, steps, table = str(state["leader"]), index(state["steps"]), state["arms"]
-            sane = [abs(g) < 100 and 0 <= d < 100 and 0 < n < 1e9 for g, d, n in table.values()]
+            leader, steps, table = str(state["leader"]), state["steps"], state["arms"]
+            sane = all(abs(g) < 100 and 0 <= d < 100 and 0 < n < 1e9 for g, d, n in table.values())
         except (AttributeError, LookupError, TypeError, ValueError):
-            sane = [False]
-        if not (all(sane) and 0 <= steps < 2**62):
+            sane = False
+        if not (sane and type(steps) is int and 0 <= steps < 2**62):
             raise ValueError("the learner's state is damaged")
         doubt = self.settings.setting_spread if trusted else self.settings.machine_spread
         names, measured = [name for name in table if name in self.arms], self.estimates.measured
