@@ -14,6 +14,8 @@ from .wording import count, duration
 LISTED_FIELDS = 12
 # Below this share of a run, start-up hardly changes the verdict.
 NOTABLE_START_UP = 0.1
+# Where two stock solvers differ by more than this share of a field, nearly anything lies within it.
+WIDE_SPREAD = 0.3
 # A 3D mesh of n cells can be numbered so that neighbours lie about n^(2/3) rows apart. That matters
 # only once a rank's fields outgrow the caches.
 POOR_NUMBERING, CACHED_CELLS = 3, 20_000
@@ -210,4 +212,9 @@ def answer_verdict(comparison: Comparison) -> str:
     if len(unknown) == len(comparison.differences):
         return "There is no spread between two stock solvers to judge the differences by."
     rest = f" {', '.join(unknown)} could not be judged." if unknown else ""
+    if wide := [each.field for each in comparison.differences if (each.spread or 0) > WIDE_SPREAD]:
+        rest += (
+            f" That says little of {', '.join(wide)}, in which those two differ by over "
+            f"{100 * WIDE_SPREAD:.0f} % themselves. Compare --from a developed flow."
+        )
     return f"The answer is the same: the differences are within the spread between {pair}.{rest}"

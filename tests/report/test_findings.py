@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from pcgbandit_server import report
+from pcgbandit_server.foam.comparing import agreement, fields
 from pcgbandit_server.report import findings
+from pcgbandit_server.report.comparison import Comparison
 from pcgbandit_server.report.shares import FieldShare, Shares
 from pcgbandit_server.report.speedup import Speedup, estimate
 from pcgbandit_server.store.runs import store_folder
@@ -57,6 +59,28 @@ def test_a_gain_beyond_the_bound_is_explained(seconds, explained):
     own = Shares(100, 100, [FieldShare("", "p", True, 40)])
     verdict = findings.share_verdict({"own": own, "ours": Shares(seconds, seconds, [])})
     assert "more than 1.67x" in verdict and ("outside its solves" in verdict) == explained
+
+
+def apart(own, other):
+    """Two runs whose `k` has these peaks."""
+    gap = abs(own - other)
+    return [fields.Difference("k", gap, gap / max(own, other), 1, (own, other))]
+
+
+@pytest.mark.parametrize(
+    ("ours", "second", "diverged"),
+    [(2e3, 3, False), (2e3, 0.02, True), (1e9, 3, True), (1e9, np.inf, True), (np.inf, 3, True)],
+)
+def test_a_peak_that_a_second_stock_solver_nears_is_no_divergence(ours, second, diverged):
+    said = agreement.divergence(apart(0.01, ours), apart(0.01, second))
+    assert said.startswith("The copy with PCGBandit diverged") == diverged
+
+
+@pytest.mark.parametrize(("peak", "doubted"), [(1.1, False), (50, True)])
+def test_a_spread_as_large_as_the_field_is_no_proof(peak, doubted):
+    differences = agreement.judged(apart(1, peak), apart(1, peak))
+    comparison = Comparison(steps={"own": [], "PCGBandit": []}, differences=differences)
+    assert ("says little of k" in findings.answer_verdict(comparison)) == doubted
 
 
 def test_the_page_does_not_pass_off_the_gain_in_the_solves_as_that_of_the_run(tmp_path):

@@ -35,14 +35,16 @@ def judged(
     return found
 
 
-def divergence(ours: Sequence[fields.Difference]) -> str:
+def divergence(ours: Sequence[fields.Difference], second: Sequence[fields.Difference]) -> str:
     """A sentence on the copy that has diverged although its solver ended normally, if one has."""
+    # In a violent start from rest, the stock solvers' peaks lie decades apart too.
+    seconds = {each.field: _finite(each.peaks[1]) or 0 for each in second}
     for each in ours:
         names = ("your own solver", "PCGBandit")
         for name, (peak, other) in zip(names, (each.peaks, each.peaks[::-1]), strict=True):
             if peak == math.inf:
                 return f"The copy with {name} diverged: {each.field} is not a finite number."
-            if peak > max(DIVERGED * other, 1):
+            if peak > max(DIVERGED * max(other, seconds.get(each.field, 0)), 1):
                 return (
                     f"The copy with {name} diverged: {each.field} reached {peak:.1e}, "
                     f"against {other:.1e} in the other."

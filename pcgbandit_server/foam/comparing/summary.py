@@ -88,7 +88,7 @@ def summarise(name: str, rounds: list[dict[str, Solved]], notes: list[str]) -> C
         ),
         notes=notes,
         warnings=pairing.warnings(runs[OWN], runs[OURS]),
-        failure=agreement.divergence(differences) if ended else crash,
+        failure=agreement.divergence(differences, spread) if ended else crash,
     )
 
 
