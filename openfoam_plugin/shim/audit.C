@@ -73,7 +73,7 @@ public:
     }
 
     solverPerformance solve(scalarField& x, const scalarField& b, direction part) const override {
-        const objectRegistry& region = matrix_.mesh().thisDb();
+        const objectRegistry& region = *registryOf(matrix_);
         const Time& time = region.time();
         const TimeState& step = time.subCycling() ? time.prevTimeState() : time;
         if (state().steps && step.timeIndex() - time.startTimeIndex() > state().steps) stop(time);
@@ -139,7 +139,7 @@ autoPtr<Solver> construct(const word& field, const lduMatrix& matrix,
                           const FieldField<Field, scalar>& internal,
                           const lduInterfaceFieldPtrsList& interfaces, const dictionary& entry) {
     const Wrapped& how = state().wrapped[slot];
-    if (Stopwatch::running || !hasRegistry(matrix.mesh()))
+    if (Stopwatch::running || !registryOf(matrix))
         return how.original(field, matrix, boundary, internal, interfaces, entry);
     return autoPtr<Solver>(
         new AuditedSolver(how, entry, field, matrix, boundary, internal, interfaces));

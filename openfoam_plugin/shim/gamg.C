@@ -62,7 +62,7 @@ static const polyMesh* plainMesh(const lduMatrix::solver& host, bool direct = fa
 
 bool mayHaveBeenGamg(const lduMatrix::solver& host, const dictionary& entry) {
     const lduMesh& mesh = host.matrix().mesh();
-    if (!hasRegistry(mesh)) return false;
+    if (!registryOf(host.matrix())) return false;
     if (entry.found("agglomerator") || entry.found("nCellsInCoarsestLevel")) return true;
     const double mostRows = PstreamCommunicator(mesh.comm()).largest(host.matrix().diag().size());
     return plainMesh(host) && (mostRows > 100 * UPstream::nProcs(mesh.comm()) ||

@@ -1,6 +1,8 @@
 // Where OpenFOAM's GAMG can run as an arm, and the agglomerations that it needs.
 #pragma once
 
+#include <memory>
+
 #include "GAMGAgglomeration.H"
 
 #include "compat/fork.H"

@@ -99,7 +99,7 @@ FoamSession::~FoamSession() {
 
 const FoamSession::KnownEntry* FoamSession::find(const lduMatrix::solver& solver,
                                                  const dictionary& entry, bool symmetric) {
-    const word& region = solver.matrix().mesh().thisDb().name();
+    const word& region = registryOf(solver.matrix())->name();
     std::list<KnownEntry>& versions =
         known_[{region, solver.fieldName(), entry.dictName(), symmetric}];
     for (const KnownEntry& known : versions) {

@@ -70,7 +70,14 @@ defineTypeName(Ictc);
 // x += M^-1 (b - A x). A `paired` one has stock Gauss-Seidel after ICTC, or stock DIC before SOR.
 template <bool ict, bool paired>
 struct Smoother : lduMatrix::smoother {
-    using smoother::smoother;
+    template <class Coefficients, class... Entry>  // Some releases pass the solver's entry.
+    Smoother(const word& field, const lduMatrix& a, const Coefficients& boundary,
+             const Coefficients& internal, const lduInterfaceFieldPtrsList& ends,
+             const Entry&... entry)
+        : smoother(field, a, boundary, internal, ends),
+          stock(!paired ? autoPtr<smoother>()
+                        : (*symMatrixConstructorTablePtr_)[ict ? "GaussSeidel" : "DIC"](
+                              field, a, boundary, internal, ends, entry...)) {}
     const word& type() const { return word::null; }
 
     void smooth(solveScalarField& x, const scalarField& b, direction part, label sweeps) const {
@@ -93,10 +100,7 @@ struct Smoother : lduMatrix::smoother {
     const Local local{ict ? methodNamed("ict").set("droptol", smootherOptions.droptol)
                           : methodNamed("sor").set("omega", smootherOptions.omega),
                       matrix_, fieldName_};
-    const autoPtr<smoother> stock =
-        !paired ? autoPtr<smoother>()
-                : (*symMatrixConstructorTablePtr_)[ict ? "GaussSeidel" : "DIC"](
-                      fieldName_, matrix_, interfaceBouCoeffs_, interfaceIntCoeffs_, interfaces_);
+    autoPtr<smoother> stock;
 };
 
 template <bool ict, bool paired>

@@ -38,7 +38,7 @@ public:
         const dictionary settings = whole ? *entry_ : entry_->subOrEmptyDict("preconditioner");
         // The user's own solver keeps the mesh's agglomeration, as it would without us.
         if (!own) agglomeration_.emplace(solver_, settings, memoryLimit);
-        const bool built = !onRegistry<GAMGAgglomeration>(solver_.matrix().mesh().thisDb());
+        const bool built = !onRegistry<GAMGAgglomeration>(*registryOf(solver_.matrix()));
         if (!GAMGAgglomeration::New(solver_.matrix(), settings).size())
             throw Failure{Status::refused};
         return built;
@@ -67,7 +67,7 @@ public:
     }
 
     bool wantsResiduals() const override {
-        return wantsResidualFields(solver_.matrix().mesh().thisDb(), solver_.fieldName());
+        return wantsResidualFields(*registryOf(solver_.matrix()), solver_.fieldName());
     }
 
     void publish(const double* initial, const double* final) override {
@@ -135,8 +135,8 @@ private:
         // GAMG's coarsest level has no registry, may lie on only some ranks, and is too small to
         // tune. Only the user knows a solver for a matrix that is symmetric on some ranks alone.
         const bool usual =
-            hasRegistry(mesh) && mesh.comm() == UPstream::worldComm && kinds[0] != kinds[1];
-        FoamSession* session = usual ? &FoamSession::of(mesh.thisDb().time()) : nullptr;
+            registryOf(matrix_) && mesh.comm() == UPstream::worldComm && kinds[0] != kinds[1];
+        FoamSession* session = usual ? &FoamSession::of(registryOf(matrix_)->time()) : nullptr;
         const auto* known = usual ? session->find(*this, controlDict_, !kinds[1]) : nullptr;
         if (!known) {
             const word named = controlDict_.lookupOrDefault<word>("ownSolver", word::null);

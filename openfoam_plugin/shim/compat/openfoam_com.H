@@ -42,7 +42,9 @@ inline void broadcastBytes(Communicator&, Foam::label comm, void* data, std::siz
 using by_messages::allReduce, by_messages::broadcastBytes;
 #endif
 
-inline bool hasRegistry(const Foam::lduMesh& mesh) { return mesh.hasDb(); }
+inline const Foam::objectRegistry* registryOf(const Foam::lduMatrix& matrix) {
+    return matrix.mesh().hasDb() ? &matrix.mesh().thisDb() : nullptr;
+}
 inline bool setThrowing(Foam::error& error, bool on) { return error.throwing(on); }
 inline const Foam::entry* entryIn(const Foam::dictionary& dict, const char* key, bool up = false) {
     return dict.findEntry(key, up ? Foam::keyType::LITERAL_RECURSIVE : Foam::keyType::LITERAL);

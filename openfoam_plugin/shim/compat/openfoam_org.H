@@ -41,8 +41,8 @@ struct SolverBase : Foam::lduMatrix::solver {
 
 using by_messages::allReduce, by_messages::broadcastBytes;
 
-inline bool hasRegistry(const Foam::lduMesh& mesh) {
-    return dynamic_cast<const Foam::objectRegistry*>(&mesh);
+inline const Foam::objectRegistry* registryOf(const Foam::lduMatrix& matrix) {
+    return dynamic_cast<const Foam::objectRegistry*>(&matrix.mesh());
 }
 inline bool setThrowing(Foam::error& error, bool on) {
     struct Flag : Foam::error {  // which has no getter

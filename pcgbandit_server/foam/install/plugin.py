@@ -35,6 +35,8 @@ def sources(root: Path | None = None) -> dict[str, bytes]:
     units = [name for name in files if name.endswith((".C", ".cpp"))]
     listing = [*sorted(units, reverse=True), "LIB = $(PCGBANDIT_LIBBIN)/libPCGBandit\n"]
     files["Make/files"] = "\n".join(listing).encode()  # The slow shim is compiled first.
+    # It has no comments, since the forks share no syntax for them. openfoam.org's rules lack .cpp,
+    # some installations put their own -O2 after EXE_INC, and most link only what is named.
     files["Make/options"] = (root / "Make/options").read_bytes()
     interpreter = "".join(f"\\{byte:03o}" for byte in os.fsencode(_interpreter()))
     return files | {
