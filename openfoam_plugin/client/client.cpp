@@ -35,7 +35,7 @@ std::string shortened(const std::string& name) {
     if (name.size() <= wire::maxName) return name;
     std::size_t length = wire::maxName - 33;
     while (length && (name[length] & 0xc0) == 0x80) --length;  // not inside a UTF-8 character
-    return name.substr(0, length) + "~" + hexDigits({name.begin(), name.end()});
+    return name.substr(0, length) + "~" + hexDigits(std::seed_seq(name.begin(), name.end()));
 }
 
 std::string keyOf(const StreamInfo& s) {
@@ -200,14 +200,15 @@ Packed Client::hello() const {
     const std::vector<std::string> names = availableMethods();
     List methods(names.begin(), names.end());
     if (job_.ranks > 1) methods.emplace_back("gather");
-    return Packed::map({{"ranks", job_.ranks},
-                        {"isa", job_.isa},
-                        {"methods", methods},
-                        {"seed", job_.seed ? Packed(*job_.seed) : Packed()},
-                        {"group", job_.group.empty() ? Packed() : Packed(shortened(job_.group))},
-                        {"case", hexDigits({job_.caseFolder.begin(), job_.caseFolder.end()})},
-                        {"state", bytesOrNil(state_.learner)},
-                        {"warmStart", bytesOrNil(warm_.learner)}});
+    return Packed::map(
+        {{"ranks", job_.ranks},
+         {"isa", job_.isa},
+         {"methods", methods},
+         {"seed", job_.seed ? Packed(*job_.seed) : Packed()},
+         {"group", job_.group.empty() ? Packed() : Packed(shortened(job_.group))},
+         {"case", hexDigits(std::seed_seq(job_.caseFolder.begin(), job_.caseFolder.end()))},
+         {"state", bytesOrNil(state_.learner)},
+         {"warmStart", bytesOrNil(warm_.learner)}});
 }
 
 void Client::report(bool introduce, bool last) {

@@ -25,12 +25,14 @@ struct Portable {
     }
 
     static Doubles widen(const float* x) {
-        return __builtin_convertvector(load<Register<float, lanes / 2>::type>(x), Doubles);
+        using Narrow = Register<float, lanes / 2>::type;
+        return __builtin_convertvector(load<Narrow>(x), Doubles);
     }
 
     template <class T>
     static Indexes spread(const T* x) {
-        return __builtin_convertvector(load<typename Register<T, lanes>::type>(x), Indexes);
+        using Narrow = typename Register<T, lanes>::type;
+        return __builtin_convertvector(load<Narrow>(x), Indexes);
     }
 };
 

@@ -90,7 +90,10 @@ def _filesystem_library(compiler: str) -> list[str]:
             f"{compiler} lacks C++17's library:\n{macros.stderr[-500:]}\n"
             "Put GCC 8 or later first on PATH, for example by loading its module."
         )
-    return ["-lstdc++fs"] * ("#define _GLIBCXX_RELEASE 8\n" in macros.stdout)
+    # A later libstdc++, if that is the one loaded, has the same functions for another layout.
+    return ["-lstdc++fs", "-Wl,-Bsymbolic-functions"] * (
+        "#define _GLIBCXX_RELEASE 8\n" in macros.stdout
+    )
 
 
 def _headers(prefix: Path) -> list[str]:
