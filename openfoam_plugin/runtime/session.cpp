@@ -87,7 +87,7 @@ void Session::review(Equation& equation, const System& system) {
 std::shared_ptr<MeshContext> Session::meshOf(const Equation& equation, const System& system) {
     meshes_.remove_if([](const Mesh& mesh) { return mesh.context.expired(); });
     for (const Mesh& mesh : meshes_) {
-        if (mesh.region == equation.region && !comm.largest(mesh.topology != equation.topology))
+        if (mesh.region == equation.region && comm.largest(mesh.topology != equation.topology) == 0)
             return mesh.context.lock();
     }
     const std::shared_ptr<MeshContext> context = MeshContext::create(comm, system);

@@ -134,7 +134,7 @@ ArmResult Solve::rescue(const ArmResult& first) {
     Choice& rest = stream_.choice;
     rest = {rest.leader, rest.leader, rest.leaderId, rest.leaderId, 0, 1, {}};
     // A stock solver may have had our memory, on some ranks.
-    if (session_.comm.largest(!stream_.equation.workspace)) return {Status::memory};
+    if (session_.comm.largest(!stream_.equation.workspace) > 0) return {Status::memory};
     ArmResult last = first;
     if (choice_.leaderId != choice_.armId || first.status == Status::capped)
         last = attempt(choice_.leader, choice_.leaderId, {});

@@ -17,9 +17,12 @@ GROUPS = [name for file in CHECKS for name in re.findall(r"^GROUP\((\w+)", file.
 ON_EVERY_PATH = ["layouts", "sparseProducts", "operators", "methods", "fingerprints"]
 ON_EVERY_PATH += ["intake", "asymmetricMethods", "asManySweepsAsTheObviousCode", "bounds"]
 ON_EVERY_PATH += ["sweepsByFaces"]
+QUICKEST = [group for group in ON_EVERY_PATH if not group.endswith(("methods", "Methods"))]
+KERNELS = [file for file in LINALG if file.parent.name == "kernels"]
 FLAGS = {"avx512": {"avx512f", "avx512dq", "avx512bw", "avx512vl"}, "avx2": {"avx2", "fma"}}
 PROCESSOR = set(Path("/proc/cpuinfo").read_text().split())
 NATIVE = [*(isa for isa, flags in FLAGS.items() if flags <= PROCESSOR), "portable"]
+NATIVE[:0] = ["neon"] * ("asimd" in PROCESSOR)
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +38,16 @@ def programs(tmp_path_factory):
     (wide,) = compile_all([PLUGIN / "linalg/kernels/kernels.cpp"], folder / "wide", flags)
     widened = [wide if each.name == wide.name else each for each in objects]
     return link(objects, folder / "checks", SANITIZED), link(widened, folder / "16", SANITIZED)
+
+
+@pytest.fixture(scope="module")
+def clang(programs):
+    """The same checks on Clang's kernels."""
+    folder = programs[0].parent
+    theirs = compile_all(KERNELS, folder / "clang", ["-O2"], "clang++")
+    names = {each.name for each in theirs}
+    rest = [each for each in folder.glob("*.o") if each.name not in names]
+    return link([*theirs, *rest], folder / "clang/checks", SANITIZED)
 
 
 def run(program, *arguments, isa=""):
@@ -62,3 +75,11 @@ def test_every_other_path_agrees_with_the_obvious_code(programs, group, isa):
     wide = isa == "16 lanes"
     output = run(programs[wide], group, isa="portable" if wide else isa)
     assert re.search(r"^0 of [1-9]\d* checks failed", output, re.M)
+
+
+@pytest.mark.clang
+@pytest.mark.parametrize("isa", NATIVE[:-1])
+def test_clang_has_the_vector_kernels_too(clang, isa):
+    assert run(clang, isa=isa).split() == [isa, *NATIVE]
+    for group in QUICKEST:
+        assert re.search(r"^0 of [1-9]\d* checks failed", run(clang, group, isa=isa), re.M)

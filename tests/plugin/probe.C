@@ -4,11 +4,13 @@
 #include "Time.H"
 #include "argList.H"
 #include "fvMatrices.H"
-#include "fvMeshDistribute.H"
 #include "fvcLaplacian.H"
 #include "fvmLaplacian.H"
-#include "mapDistributePolyMesh.H"
 #include "zeroGradientFvPatchFields.H"
+#ifdef OPENFOAM
+#include "fvMeshDistribute.H"
+#include "mapDistributePolyMesh.H"
+#endif
 
 using namespace Foam;
 
@@ -25,14 +27,18 @@ void redistribute(fvMesh& mesh, label step) {
     if (step % 2) {
         forAll(ranks, cell) ranks[cell] = mesh.cellCentres()[cell][step % 4 / 2] < 0.5 ? 0 : last;
     }
+#ifdef OPENFOAM
     fvMeshDistribute(mesh).distribute(ranks);
+#else
+    NotImplemented;
+#endif
 }
 
 void probe(const fvMesh& mesh, const word& name, const dictionary& entry) {
     const dictionary options = entry.subOrEmptyDict("probe");
-    const scalar time = mesh.time().value(), shift = options.getOrDefault<scalar>("shift", 1);
-    const auto named = [&](const word& text) { return mesh.newIOobject(text); };
-    volScalarField x(named(name), mesh, dimensionedScalar(dimless, 0), "zeroGradient");
+    const scalar time = mesh.time().value(), shift = options.lookupOrDefault<scalar>("shift", 1);
+    const auto named = [&](const word& text) { return IOobject(text, "0", mesh); };
+    volScalarField x(named(name), mesh, dimensionedScalar(dimless, 0), word("zeroGradient"));
     volScalarField exact(named("exact"), x);
     exact.primitiveFieldRef() = wave(mesh.cellCentres(), time);
     exact.correctBoundaryConditions();
@@ -45,7 +51,7 @@ void probe(const fvMesh& mesh, const word& name, const dictionary& entry) {
         equation.source() += amount * mesh.V().field() * exact.primitiveField();
     };
     addShift(shift);
-    if (const scalar drift = options.getOrDefault<scalar>("drift", 0)) {
+    if (const scalar drift = options.lookupOrDefault<scalar>("drift", 0)) {
         scalarField& lower = equation.lower();
         forAll(lower, face) {
             const label row = mesh.neighbour()[face], column = mesh.owner()[face];
@@ -54,10 +60,10 @@ void probe(const fvMesh& mesh, const word& name, const dictionary& entry) {
             lower[face] *= 1 + drift;
         }
     }
-    if (options.getOrDefault<scalar>("sign", 1) < 0) equation.negate();
+    if (options.lookupOrDefault<scalar>("sign", 1) < 0) equation.negate();
 
     solverPerformance result;
-    if (options.getOrDefault("reuse", false)) {
+    if (options.lookupOrDefault("reuse", false)) {
         auto solver = equation.solver(entry);
         solver->solve(entry);
         addShift(50);
@@ -78,10 +84,11 @@ void probe(const fvMesh& mesh, const word& name, const dictionary& entry) {
 int main(int argc, char* argv[]) {
     const argList arguments(argc, argv);
     Time time(Time::controlDictName, arguments);
-    fvMesh mesh(IOobject(polyMesh::defaultRegion, time.timeName(), time, IOobject::MUST_READ));
+    fvMesh mesh(IOobject(polyMesh::defaultRegion, "0", time, IOobject::MUST_READ));
+    const IOdictionary solution(IOobject("fvSolution", time.system(), time, IOobject::MUST_READ));
     while (time.loop()) {
-        if (time.controlDict().getOrDefault("redistribute", false) && time.timeIndex() > 1)
+        if (time.controlDict().lookupOrDefault("redistribute", false) && time.timeIndex() > 1)
             redistribute(mesh, time.timeIndex());
-        for (const entry& e : mesh.solversDict()) probe(mesh, e.keyword(), e.dict());
+        for (const entry& e : solution.subDict("solvers")) probe(mesh, e.keyword(), e.dict());
     }
 }

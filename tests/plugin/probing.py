@@ -20,10 +20,11 @@ def build(foam):
     with locked(folder):
         if not (folder / "probe").exists():
             folder.mkdir(exist_ok=True)
-            names = foam.environment
-            libraries = ("OpenFOAM", "finiteVolume", "meshTools", "dynamicMesh")
+            names, org = foam.environment, foam.openfoam.org
+            libraries = ("OpenFOAM", "finiteVolume", "meshTools", *["dynamicMesh"] * (not org))
             command = [foam.toolchain.compiler, "-std=c++17", SOURCE, "-o", folder / "draft"]
-            command += [f"-DOPENFOAM={names['FOAM_API']}", f"-DWM_{names['WM_PRECISION_OPTION']}"]
+            command += [f"-DOPENFOAM={foam.openfoam.release}"] * (not org)
+            command += [f"-DWM_{names['WM_PRECISION_OPTION']}"]
             command += [f"-DWM_LABEL_SIZE={names['WM_LABEL_SIZE']}", "-DNoRepository"]
             for name in (*libraries, "OSspecific/POSIX"):
                 command += ["-isystem", foam.openfoam.sources / name / "lnInclude"]
@@ -65,7 +66,7 @@ def write_controls(case, entries, steps, more):
     write(
         case,
         "controlDict",
-        f"""application probe; libs (PCGBandit); randomSeed 1; writePrecision 17;
+        f"""application probe; libs ("libPCGBandit.so"); randomSeed 1; writePrecision 17;
         startFrom startTime; startTime 0; stopAt endTime; endTime {steps}; deltaT 1;
         writeControl timeStep; writeInterval 1000000; {more}""",
     )

@@ -196,6 +196,7 @@ def test_tiny_and_thin_meshes(probe, cells, cyclic, ranks):
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
+@pytest.mark.com_only
 def test_redistribution_and_ranks_without_cells(probe, ranks):
     entries = pinned([*KINDS, "boomeramg"], "relTol 1e-9;")
     entries["learning"] = "dump 5;"
@@ -206,6 +207,7 @@ def test_redistribution_and_ranks_without_cells(probe, ranks):
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.com_only
 def test_as_the_coarsest_level_solver_of_gamg(probe, ranks):
     coarsest = "coarsestLevelCorr { solver PCGBandit; tolerance 1e-12; %s }"
     entries = {

@@ -22,6 +22,7 @@ def test_an_entry_that_relies_on_maxiter_gets_about_that_much_work(probe, tolera
 
 
 @pytest.mark.parametrize("keys", ["arm amg;", "arm ICT-1e-2;", "arm own;", "probe { drift 1; }"])
+@pytest.mark.com_only
 def test_log_2_prints_the_iterations(probe, keys):
     assert "Iteration 1" not in probe({"x": keys}).log
     trial = probe({"x": keys + "log 2;"})

@@ -14,6 +14,7 @@ from pcgbandit_server.foam.editing import disable, enable
 from pcgbandit_server.foam.editing.dictionary import matches
 from pcgbandit_server.foam.editing.files import CaseFiles
 from pcgbandit_server.foam.editing.regions import find_regions
+from pcgbandit_server.foam.install.fork import is_org
 
 Tree = dict[str, Any]
 Environment = dict[str, str]
@@ -28,7 +29,12 @@ SELECTIONS: list[list[str]] = [[], ["U"], ["p_rgh"], ["p"]]
 def expand(case: Path, file: Path, environment: Environment) -> Tree:
     """A file as OpenFOAM reads it. The plain output is parsed here, apart from the code on test."""
     result = subprocess.run(
-        ["foamDictionary", "-expand", "-precision", "17", file.relative_to(case)],
+        [
+            "foamDictionary",
+            "-expand",
+            *["-precision", "17"] * (not is_org()),
+            file.relative_to(case),
+        ],
         cwd=case,
         env=environment | {"PWD": str(case)},
         capture_output=True,
@@ -101,7 +107,8 @@ def check_control(before: Tree, after: Tree) -> None:
     def libraries(tree: Tree) -> list[str]:
         return re.findall(r"[^\s()]+", tree.get("libs", "").partition("(")[2])
 
-    assert libraries(after) == [*libraries(before), "PCGBandit"], f"libs became {after.get('libs')}"
+    ours = '"libPCGBandit.so"' if is_org() else "PCGBandit"
+    assert libraries(after) == [*libraries(before), ours], f"libs became {after.get('libs')}"
     assert before | {"libs": None} == after | {"libs": None}, "controlDict changed outside libs"
 
 

@@ -14,12 +14,15 @@ PLUGIN = bundled("openfoam_plugin")
 LINALG = sorted(PLUGIN.glob("linalg/**/*.cpp"))
 
 
-def compile_all(sources: Sequence[Path], folder: Path, flags: Sequence[str]) -> list[Path]:
+def compile_all(
+    sources: Sequence[Path], folder: Path, flags: Sequence[str], compiler: str = ""
+) -> list[Path]:
+    """With OpenFOAM's compiler, unless another is named."""
     toolchain = ensure_toolchain().toolchain
     (folder / "generated").mkdir(parents=True, exist_ok=True)
     (folder / "generated/table.inc").write_bytes(plugin.sources()["generated/table.inc"])
-    command = [toolchain.compiler, "-std=c++17", "-pthread", "-Wall", "-Wextra", "-Werror", *flags]
-    command += [*toolchain.cxxflags, "-UPCGBANDIT_HYPRE"]
+    command = [compiler or toolchain.compiler, "-std=c++17", "-pthread", "-Wall", "-Wextra"]
+    command += ["-Werror", *flags, *toolchain.cxxflags, "-UPCGBANDIT_HYPRE"]
     command += [f"-I{each}" for each in (PLUGIN, PLUGIN.parent, folder)]
 
     def compile_one(source: Path) -> Path:
@@ -31,8 +34,8 @@ def compile_all(sources: Sequence[Path], folder: Path, flags: Sequence[str]) -> 
         return list(pool.map(compile_one, sources))
 
 
-def link(objects: Sequence[Path], program: Path, flags: Sequence[str]) -> Path:
-    compiler = ensure_toolchain().toolchain.compiler
+def link(objects: Sequence[Path], program: Path, flags: Sequence[str], compiler: str = "") -> Path:
+    compiler = compiler or ensure_toolchain().toolchain.compiler
     subprocess.run([compiler, "-pthread", *flags, *objects, "-o", program], check=True)
     return program
 

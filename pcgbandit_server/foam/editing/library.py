@@ -99,9 +99,7 @@ def _recount(values: list[Token], change: int) -> list[splice.Splice]:
 def unlist_library(editor: Editor) -> None:
     """Take the plugin out of a list that has changed since it was put in."""
     place = editor.own_place(_read_libs(editor)[1])
-    if place and (
-        ours := [token for token in place.entry.values if token.text in (NAME, FILE_NAME)]
-    ):
+    if place and (ours := [token for token in place.entry.values if token.text == _item()]):
         values = place.entry.values
         for edit in [*_recount(values, -1), splice.remove(place.source.text, ours[-1])]:
             editor.edit(place.source, edit)
