@@ -47,8 +47,8 @@ void probe(const fvMesh& mesh, const word& name, const dictionary& entry) {
 
     fvScalarMatrix equation(fvc::laplacian(gamma, exact) - fvm::laplacian(gamma, x));
     const auto addShift = [&](scalar amount) {
-        equation.diag() += amount * mesh.V().field();
-        equation.source() += amount * mesh.V().field() * exact.primitiveField();
+        equation.diag() += amount * mesh.cellVolumes();
+        equation.source() += amount * mesh.cellVolumes() * exact.primitiveField();
     };
     addShift(shift);
     if (const scalar drift = options.lookupOrDefault<scalar>("drift", 0)) {

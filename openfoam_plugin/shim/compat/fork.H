@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "Pstream.H"
 #include "PstreamReduceOps.H"
 #include "lduMatrix.H"
 #include "objectRegistry.H"
