@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 from pcgbandit_server.errors import UserError
 
 app = Typer(
-    help="A neural preconditioner for five-point systems: a linear variant of FCG-NO.",
+    help="A neural preconditioner for five-point systems: FCG-NO, or our linear variant of it.",
     no_args_is_help=True,
 )
 
@@ -19,20 +19,37 @@ PROBLEMS = "poisson, diffusion, or contrast (two materials, 1 and 100)."
 @app.command()
 def train(
     model: ModelFile,
+    network: Annotated[
+        str, Option(help="linear (our variant), or nonlinear (the published operator).")
+    ] = "linear",
+    width: Annotated[
+        int | None, Option(help="Channels of the nonlinear network.", show_default="12")
+    ] = None,
     problem: Annotated[str, Option(help=PROBLEMS)] = "poisson",
     grid: Annotated[int, Option(help="Interior nodes a side.")] = 32,
     loss: Annotated[str, Option(help="notay or l2.")] = "notay",
     residuals: Annotated[str, Option(help="krylov or random.")] = "krylov",
-    systems: Annotated[int, Option(help="Training systems.")] = 32,
-    steps: int = 1500,
+    systems: Annotated[
+        int | None, Option(help="Training systems.", show_default="32, or 128 if nonlinear")
+    ] = None,
+    steps: Annotated[
+        int | None, Option(help="Steps of Adam.", show_default="1500, or 4000 if nonlinear")
+    ] = None,
     seed: Annotated[int, Option(min=0)] = 0,
     resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint.")] = False,
 ) -> None:
     """Train a model. Its file is also the checkpoint."""
     from rich.progress import Progress
 
-    from pcgbandit_server.sparse.neural.model import Recipe
+    from pcgbandit_server.sparse.neural.model import NETWORKS
 
+    if network not in NETWORKS:
+        raise UserError(f"There is no network {network!r}. Choose {' or '.join(NETWORKS)}.")
+    if width is not None and network == "linear":
+        raise UserError("The linear variant has no --width. Add --network nonlinear.")
+    sizes = {"width": width, "systems": systems, "steps": steps}
+    given = {name: size for name, size in sizes.items() if size is not None}
+    recipe = NETWORKS[network](problem, grid, loss, residuals, seed=seed, **given)
     try:
         from pcgbandit_server.sparse.neural import training
     except ModuleNotFoundError as error:
@@ -43,14 +60,13 @@ def train(
     if model.exists() and not resume:
         raise UserError(f"{model} exists. Add --resume to go on training it, or name a new file.")
     with Progress() as progress:
-        task = progress.add_task("making data", total=steps)
+        task = progress.add_task("making data", total=recipe.steps)
 
         def show(step: int, value: float) -> None:
             progress.update(task, completed=step, description=f"loss {value:.4f}")
             if step % training.CHECKPOINT_STEPS == 0 and not progress.console.is_terminal:
                 print(f"step {step}: loss {value:.4f}", flush=True)
 
-        recipe = Recipe(problem, grid, loss, residuals, systems, steps, seed)
         training.train(recipe, model, resume, show)
     print(f"Saved {model}.")
 
@@ -79,7 +95,7 @@ def evaluate(
         *(f"to {tolerance:g}" for tolerance in evaluation.TOLERANCES),
         f"ms to {evaluation.TIMED_TOLERANCE:g}",
         title=f"Mean iterations on {problem} {grid}",
-        caption=f"FCG-NO: our linear variant, trained on {recipe.problem} {recipe.grid}. "
+        caption=f"FCG-NO: the {recipe.NAME}, trained on {recipe.problem} {recipe.grid}. "
         "inf: not reached.",
     )
     for name, method in evaluation.methods(trained, classical).items():

@@ -1,21 +1,29 @@
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse as sp
+from scipy.ndimage import correlate
+from scipy.sparse.linalg import spsolve
+from scipy.special import ndtr
 from typer.testing import CliRunner
 
 from pcgbandit_server import BanditSolver
 from pcgbandit_server.cli.main import app
 from pcgbandit_server.errors import UserError
-from pcgbandit_server.sparse.neural import evaluation, training
-from pcgbandit_server.sparse.neural.model import Model, Recipe
+from pcgbandit_server.sparse.neural import evaluation, nonlinear, training
+from pcgbandit_server.sparse.neural.model import Model, NonlinearRecipe, Recipe
 from pcgbandit_server.sparse.neural.problems import systems
 
 TINY = Recipe("diffusion", grid=16, systems=4, steps=200)
+NARROW = NonlinearRecipe("diffusion", grid=24, systems=8, steps=250, width=6)
+RELEASED = Path(__file__).parents[1] / "released/7de759b/neural.npz"
 
 
 def neural(*arguments):
@@ -34,10 +42,19 @@ def path(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def nonlinear_path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "narrow.npz"
+    sizes = ["--grid=24", "--systems=8", "--steps=250", "--width=6"]
+    result = neural("train", path, "--network=nonlinear", "--problem=diffusion", *sizes)
+    assert result.exit_code == 0, result.output
+    return path
+
+
 @pytest.mark.parametrize("grid", [16, 35])
 def test_training_lowers_the_iteration_count_on_its_own_grid_and_others(path, grid):
     methods = evaluation.methods(Model.load(path))
-    after, before = (evaluation.score(methods[m], unseen(grid)) for m in ("FCG-NO", "untrained"))
+    after, before = (evaluation.score(methods[m], unseen(grid)) for m in (TINY.NAME, "untrained"))
     assert 4 * after.worst[1] < before.mean[1]
     assert after.worst[2] <= 20
 
@@ -55,9 +72,13 @@ def test_the_operator_is_positive_definite_and_sees_the_coefficient(path):
     assert abs(first - second).max() > 0.01 * first.max()
 
 
-@pytest.mark.parametrize(("loss", "residuals"), [("notay", "krylov"), ("l2", "random")])
-def test_the_losses_are_what_the_solving_code_would_measure(path, loss, residuals):
-    recipe, model = replace(TINY, systems=1, residuals=residuals), Model.load(path)
+@pytest.mark.parametrize(
+    ("file", "loss", "residuals"),
+    [("path", "notay", "krylov"), ("path", "l2", "random"), ("nonlinear_path", "notay", "krylov")],
+)
+def test_the_losses_are_what_the_solving_code_would_measure(request, file, loss, residuals):
+    model = Model.load(request.getfixturevalue(file))
+    recipe = replace(model.recipe, grid=16, systems=1, loss=loss, residuals=residuals)
     batch = training.examples(recipe)
     (system,) = systems("diffusion", 16, 1, 0, training=True)
     matrix = system.matrix / np.exp(np.log(system.matrix.diagonal()).mean())
@@ -66,7 +87,7 @@ def test_the_losses_are_what_the_solving_code_would_measure(path, loss, residual
     miss = model(matrix) @ r - error
     metric = matrix if loss == "notay" else np.eye(256)
     ratios = (miss * (metric @ miss)).sum(0) / (error * (metric @ error)).sum(0)
-    ours = training.jax.jit(training.mean_loss, static_argnums=2)(model.weights, batch, loss)
+    ours = training.jax.jit(training.mean_loss, static_argnums=2)(model.weights, batch, recipe)
     assert ours == pytest.approx(np.sqrt(ratios).mean(), rel=1e-2)
 
 
@@ -96,7 +117,10 @@ def test_a_model_is_an_arm_and_needs_no_jax(path):
 
 def test_evaluate_shows_the_baselines(path):
     output = neural("evaluate", path, "--systems=1", "--grid=8", "--classical").output
-    assert all(name in output for name in ("FCG-NO", "untrained", "fast Poisson", "ILU(8)"))
+    assert all(
+        name in output
+        for name in ("FCG-NO", "linear variant", "untrained", "fast Poisson", "ILU(8)")
+    )
 
 
 def test_solve_reads_files_and_writes_only_a_converged_answer(path, tmp_path, monkeypatch):
@@ -126,6 +150,102 @@ def test_solve_reads_files_and_writes_only_a_converged_answer(path, tmp_path, mo
         (("train", path), "exists"),
         (("train", "new", "--grid=100000"), "nodes a side"),
         (("train", "new", "--loss=l1"), "notay or l2"),
+        (("train", "new", "--network=unet"), "linear or nonlinear"),
+        (("train", "new", "--width=8"), "Add --network nonlinear"),
+        (("train", "new", "--network=nonlinear", "--width=0"), "width of 1 to 96"),
+        (("train", "new", "--network=nonlinear", "--grid=1024", "--systems=1"), "at most 4"),
+        (("train", path, "--network=nonlinear", "--resume"), "same options"),
     ]:
         result = neural(*arguments)
         assert result.exit_code == 1 and message in result.output, result.output
+
+
+def obvious_network(weights, residual):
+    """The nonlinear network by other means: FFTs over a period, SciPy's correlation, exact GELU."""
+    n, modes = len(residual), min(len(residual), 20)
+    waves = np.fft.rfft(np.eye(n + 1)[:, 1:], axis=0)
+    pairs = np.stack([waves.real, -waves.imag], axis=1)[1:].reshape(-1, n)
+    basis = np.zeros((20, n))
+    basis[:modes] = np.vstack([np.ones(n), np.sqrt(2) * pairs])[:modes]
+
+    def pointwise(name, fields):
+        return np.tensordot(weights[f"{name}_weight"], fields, 1) + weights[f"{name}_bias"][:, None]
+
+    def convolve(name, spectra):
+        kernels = weights[f"{name}_weight"].reshape(len(spectra), 3, 3, -1)
+        return [
+            bias + sum(map(partial(correlate, mode="constant"), spectra, np.moveaxis(kernel, 2, 0)))
+            for kernel, bias in zip(kernels, weights[f"{name}_bias"], strict=True)
+        ]
+
+    size = np.sqrt(np.mean(residual**2))
+    fields = pointwise("lift", residual[None] / size)
+    for layer in range(4):
+        spectra = basis @ fields @ basis.T / (n + 1) ** 2
+        for stage in range(3):
+            spectra = convolve(f"convolution{layer}{stage}", spectra)
+        fields = pointwise(f"pointwise{layer}", fields) + basis.T @ spectra @ basis
+        fields = fields * ndtr(fields) if layer < 3 else fields
+    return size * pointwise("project", fields)[0]
+
+
+@pytest.mark.parametrize("grid", [5, 20, 33])
+def test_the_nonlinear_network_matches_an_obvious_one(nonlinear_path, grid):
+    model, (system, _) = Model.load(nonlinear_path), unseen(grid)
+    expected = obvious_network(model.weights, system.guess.reshape(grid, grid)).ravel()
+    ours = model(system.matrix) @ system.guess
+    assert np.linalg.norm(ours - expected) < 0.005 * np.linalg.norm(expected)
+
+
+def test_the_nonlinear_network_is_homogeneous_but_not_additive_and_blind_to_the_matrix(
+    nonlinear_path,
+):
+    model, (first, second) = Model.load(nonlinear_path), unseen()
+    operator, r, s = model(first.matrix), first.guess, second.guess
+    size = np.linalg.norm(operator @ r)
+    assert np.linalg.norm(operator @ (r + s) - operator @ r - operator @ s) > 0.02 * size
+    assert np.linalg.norm(1e60 * (operator @ (1e-60 * r)) - operator @ r) < 1e-5 * size
+    assert not (operator @ np.zeros(256)).any()
+    np.testing.assert_array_equal(model(second.matrix) @ r, operator @ r)
+
+
+def test_a_brief_training_helps_the_nonlinear_network_and_carries_to_a_finer_grid(nonlinear_path):
+    methods = evaluation.methods(Model.load(nonlinear_path))
+
+    def count(name, grid):
+        return evaluation.iterations(methods[name], unseen(grid)[0], max_iterations=200)[1]
+
+    assert count(NARROW.NAME, 24) < 100 < count("untrained", 24)
+    assert count(NARROW.NAME, 40) < 0.85 * count("CG", 40)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_nonlinear_model_gives_the_direct_answer_alone_and_as_an_arm(nonlinear_path, sign):
+    model, (system, _) = Model.load(nonlinear_path), unseen()
+    matrix, solver = sign * system.matrix, BanditSolver([], factories={"neural": model})
+    exact = spsolve(matrix.tocsc(), system.rhs)
+    alone, outcome = model.solve(matrix, system.rhs, rtol=1e-10)
+    as_arm, info = solver.solve(matrix, system.rhs, rtol=1e-10)
+    assert outcome.info == info == 0 and solver.last.arm == "neural"
+    for x in (alone, as_arm):
+        np.testing.assert_allclose(x, exact, atol=1e-8 * abs(exact).max())
+
+
+def test_evaluate_names_the_nonlinear_network(nonlinear_path):
+    output = neural("evaluate", nonlinear_path, "--systems=1", "--grid=4").output
+    assert "nonlinear network" in output and "variant" not in output
+
+
+def test_checkpoints_of_both_formats_resume_and_the_widest_opens(nonlinear_path, tmp_path):
+    for file, recipe in ((RELEASED, Recipe(grid=16, steps=300)), (nonlinear_path, NARROW)):
+        copy = Path(shutil.copy(file, tmp_path))
+        assert training.train(recipe, copy, resume=True).steps_done == recipe.steps
+
+    widest = Model.untrained(NonlinearRecipe(width=max(nonlinear.WIDTHS)))
+    count = sum(array.size for array in widest.weights.values())
+    widest.save(tmp_path / "widest", optimiser=np.zeros(2 * count + 2, np.float32))
+    assert Model.load(tmp_path / "widest").recipe == widest.recipe
+
+    Model(replace(NARROW, width=10**6), {}, 0).save(tmp_path / "huge")
+    with pytest.raises(UserError, match=r"Cannot read .* width of 1 to 96"):
+        Model.load(tmp_path / "huge")

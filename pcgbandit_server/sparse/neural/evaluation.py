@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import spilu
 
 from pcgbandit_server.sparse.fcg import Outcome, Preconditioner, flexible_cg, norm
-from pcgbandit_server.sparse.neural import network
+from pcgbandit_server.sparse.neural import linear
 from pcgbandit_server.sparse.neural.model import MEMORY, Model
 from pcgbandit_server.sparse.neural.problems import System
 from pcgbandit_server.sparse.smoothers import jacobi, ssor
@@ -37,19 +37,19 @@ class Score:
 def fast_poisson(matrix: sp.csr_array, scaled: bool = False) -> Preconditioner:
     """The inverse Laplacian; if `scaled`, between inverse square roots of the diagonal."""
     n = math.isqrt(matrix.shape[0])
-    inverse = (1 / network.squared_wavenumbers(n)).astype(np.float32)
+    inverse = (1 / linear.squared_wavenumbers(n)).astype(np.float32)
     scale = abs(matrix.diagonal()) ** -0.5 if scaled else 1
 
     def apply(residual: np.ndarray) -> np.ndarray:
         field = (scale * residual).astype(np.float32).reshape(n, n)
-        return scale * network.convolve(inverse, field).astype(float).ravel()
+        return scale * linear.convolve(inverse, field).astype(float).ravel()
 
     return apply
 
 
 def methods(model: Model, classical: bool = False) -> dict[str, Method]:
     table = {
-        "FCG-NO": Method(model.preconditioner),
+        model.recipe.NAME: Method(model.preconditioner),
         "untrained": Method(Model.untrained(model.recipe).preconditioner),
         "fast Poisson": Method(fast_poisson, 1),
         "scaled fast Poisson": Method(lambda matrix: fast_poisson(matrix, scaled=True), 1),
@@ -82,12 +82,17 @@ def run(method: Method, system: System, tolerance: float, max_iterations: int) -
     )
 
 
+def iterations(method: Method, system: System, max_iterations: int = 1000) -> list[float]:
+    """To each of TOLERANCES, or infinity."""
+    norms = np.array(run(method, system, min(TOLERANCES), max_iterations).norms)
+    met = [np.flatnonzero(norms <= tolerance * norms[0]) for tolerance in TOLERANCES]
+    return [found[0] if len(found) else math.inf for found in met]
+
+
 def score(method: Method, systems: Iterable[System], max_iterations: int = 1000) -> Score:
     counts, seconds = [], []
     for system in systems:
-        norms = np.array(run(method, system, min(TOLERANCES), max_iterations).norms)
-        met = [np.flatnonzero(norms <= tolerance * norms[0]) for tolerance in TOLERANCES]
-        counts.append([found[0] if len(found) else math.inf for found in met])
+        counts.append(iterations(method, system, max_iterations))
         began = perf_counter()
         status = run(method, system, TIMED_TOLERANCE, max_iterations).status
         seconds.append(perf_counter() - began if status == "converged" else math.inf)

@@ -1,6 +1,7 @@
 """Training data, losses and the training loop. The only module that imports JAX."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,19 @@ from pcgbandit_server.errors import UserError
 from pcgbandit_server.sparse.factorisations import complete
 from pcgbandit_server.sparse.fcg import flexible_cg, norm
 from pcgbandit_server.sparse.grids import faces
-from pcgbandit_server.sparse.neural import network
-from pcgbandit_server.sparse.neural.model import Model, Recipe, read_checkpoint
-from pcgbandit_server.sparse.neural.network import Array
+from pcgbandit_server.sparse.neural import linear, nonlinear
+from pcgbandit_server.sparse.neural.linear import Array, Weights
+from pcgbandit_server.sparse.neural.model import Model, NonlinearRecipe, Recipe, read_checkpoint
 from pcgbandit_server.sparse.neural.problems import System, check_problem, systems
 
 CG_ITERATIONS = 100
 RESIDUALS_KEPT = 12  # For each system
 BATCH = (2, 3)  # Systems, and residuals of each
 LEARNING_RATE = 0.02
+FULL_RATE_WIDTH = 6  # Adam moves every weight alike, so a wider layer's rate falls as 1 / width
 CHECKPOINT_STEPS = 100
 MAX_NODES = 2**24  # Over all training systems, which take about 120 bytes for each
+MAX_ACTIVATIONS = 2**22  # Width times nodes. A step keeps each one many times for the gradient
 
 
 def krylov_residuals(system: System, rng: np.random.Generator) -> list[np.ndarray]:
@@ -71,22 +74,23 @@ def examples(recipe: Recipe) -> list[np.ndarray]:
         row = [
             residuals.reshape(-1, n, n),
             errors.reshape(-1, n, n),
-            network.coefficient_features(diagonal),
+            linear.coefficient_features(diagonal),
             *faces(system.coefficient),
         ]
         rows.append([array.astype(np.float32) for array in row])
     return [np.stack(column) for column in zip(*rows, strict=True)]
 
 
-def mean_loss(weights: network.Weights, batch: list[Array], loss: str) -> Array:
+def mean_loss(weights: Weights, batch: list[Array], recipe: Recipe) -> Array:
     """The mean of `|B(r) - e| / |e|`, where `A e = r`."""
-    filters = network.filters(jnp, weights, batch[0].shape[-1])
-
-    def of_system(residuals: Array, errors: Array, features: Array, *face: Array) -> Array:
-        miss = network.apply(filters, network.gates(jnp, weights, features), residuals) - errors
-        return jnp.sqrt(SQUARED_NORMS[loss](miss, *face) / SQUARED_NORMS[loss](errors, *face))
-
-    return jax.vmap(of_system)(*batch).mean()
+    residuals, errors, features, *face = batch
+    if isinstance(recipe, NonlinearRecipe):
+        outputs = nonlinear.apply(jnp, weights, residuals)
+    else:
+        gates = jax.vmap(partial(linear.gates, jnp, weights))(features)
+        outputs = linear.apply(linear.filters(jnp, weights, recipe.grid), gates[:, None], residuals)
+    squared = jax.vmap(SQUARED_NORMS[recipe.loss])
+    return jnp.sqrt(squared(outputs - errors, *face) / squared(errors, *face)).mean()
 
 
 def _check(recipe: Recipe) -> None:
@@ -97,6 +101,15 @@ def _check(recipe: Recipe) -> None:
     most = MAX_NODES // recipe.grid**2
     if not 1 <= recipe.systems <= most or recipe.steps < 1:
         raise UserError(f"On this grid, train on 1 to {most} systems for at least one step.")
+    widest = MAX_ACTIVATIONS // recipe.grid**2
+    if isinstance(recipe, NonlinearRecipe) and recipe.width > widest:
+        raise UserError(f"On this grid, train a width of at most {widest}, or use a coarser grid.")
+
+
+def _learning_rate(recipe: Recipe) -> float:
+    if isinstance(recipe, NonlinearRecipe):
+        return LEARNING_RATE * min(1, FULL_RATE_WIDTH / recipe.width)
+    return LEARNING_RATE
 
 
 def train(
@@ -106,12 +119,12 @@ def train(
     progress: Callable[[int, float], None] = lambda step, loss: None,
 ) -> Model:
     """Train with Adam, saving to `path` as it goes. A resumed run ends as an unbroken one would."""
+    model = Model.untrained(recipe)
     _check(recipe)
-    schedule = optax.cosine_decay_schedule(LEARNING_RATE, recipe.steps, alpha=0.002)
+    schedule = optax.cosine_decay_schedule(_learning_rate(recipe), recipe.steps, alpha=0.002)
     optimiser = optax.flatten(
         optax.chain(optax.clip_by_global_norm(1), optax.adam(schedule, b2=0.99))
     )
-    model = Model.untrained(recipe)
     state = optimiser.init(model.weights)
     if path and resume:
         model, extra = read_checkpoint(path)
@@ -120,8 +133,8 @@ def train(
         state = ravel_pytree(state)[1](jnp.asarray(extra["optimiser"]))
 
     @jax.jit
-    def step(weights: network.Weights, state: Any, batch: list[Array]) -> tuple[Any, Any, Array]:
-        loss, gradient = jax.value_and_grad(mean_loss)(weights, batch, recipe.loss)
+    def step(weights: Weights, state: Any, batch: list[Array]) -> tuple[Any, Any, Array]:
+        loss, gradient = jax.value_and_grad(mean_loss)(weights, batch, recipe)
         updates, state = optimiser.update(gradient, state)
         return optax.apply_updates(weights, updates), state, loss
 

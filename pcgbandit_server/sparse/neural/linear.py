@@ -1,4 +1,4 @@
-"""The spectral neural operator, written once for NumPy (solving) and `jax.numpy` (training).
+"""Our linear variant of the operator, written once for NumPy (solving) and `jax.numpy` (training).
 
     B(r) = sum over channels c of  g_c * S[m_c * S[g_c * r]]
 
@@ -6,8 +6,8 @@
 filters `m`; another maps the coefficient around each node, as the matrix's diagonal shows it, to
 the gates `g`. Neither has a weight tied to a node or mode, so one model serves every grid.
 
-The published network is nonlinear in `r`. The inverse that it imitates is not, so ours spends its
-nonlinearity on the coefficient instead: the perceptrons run once for each matrix, and `B` is
+The published network is nonlinear in `r`. The inverse that it imitates is not, so this one spends
+its nonlinearity on the coefficient instead: the perceptrons run once for each matrix, and `B` is
 symmetric and positive definite whatever the weights.
 """
 
