@@ -35,6 +35,7 @@ SWITCHED = {
     "nested": 2,
     "old_form": 3,
     "repeats": 4,
+    "repeated_copy": 2,
     "includes": 3,
     "expressions": 1,
 }

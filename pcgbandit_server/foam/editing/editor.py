@@ -110,9 +110,17 @@ class Editor:
             self.replace(place, value)
         else:
             if node and (value is None or isinstance(node, Dictionary)):
+                if isinstance(node, Value) and node.copied:
+                    self._remove_from_earlier_blocks(at(top, path[:-1]), path[-1])
                 self.append(file, top, path[:-1], "#remove", path[-1])
             if value is not None:
                 self.append(file, top, path[:-1], path[-1], value)
+
+    def _remove_from_earlier_blocks(self, parent: Value | Dictionary | None, key: str) -> None:
+        """A #remove acts within its block, before that is merged with others of the same name."""
+        for source, path, entry in parent.places[:-1] if isinstance(parent, Dictionary) else ():
+            if self.files.holds(source.path) and entry.block and not entry.values:
+                self.insert(source, entry.block, path, "#remove", key)
 
     @staticmethod
     def _merged(node: Value | Dictionary | None) -> bool:
