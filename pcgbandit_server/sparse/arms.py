@@ -150,20 +150,20 @@ ARMS = {
     "cholesky": Arm(
         "Eigen's sparse Cholesky",
         _config("cholesky"),
-        partial(_factor_counts, 1.0, 10, 0.2),
+        partial(_factor_counts, 0.65, 10, 0.2),
         Structure.SYMMETRIC,
     ),
     "cholmod": Arm(
         "CHOLMOD's supernodal Cholesky",
         _config("cholmod"),
-        partial(_factor_counts, 1.2, 12, 0.015),
+        partial(_factor_counts, 1.35, 12, 0.015),
         Structure.SYMMETRIC,
         _cholmod,
     ),
     "lu": Arm(
         "SuperLU's complete factorisation",
         _config("lu"),
-        partial(_factor_counts, 2.0, 40, 0.15),
+        partial(_factor_counts, 1.1, 40, 0.15),
         build=_lu,
     ),
     "ilu": Arm(
