@@ -16,7 +16,7 @@ using namespace Foam;
 
 namespace {
 
-scalarField wave(const vectorField& points, scalar phase) {
+tmp<scalarField> wave(const vectorField& points, scalar phase) {
     return sin((points & vector(7, 5, 3)) + phase);
 }
 
