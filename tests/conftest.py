@@ -52,7 +52,10 @@ def pytest_collection_modifyitems(config, items):
 def _needs_com(item):
     """The other tests on OpenFOAM take their cases from openfoam.com's tutorials."""
     marks = {mark.name for mark in item.iter_markers()}
-    portable = "either_fork" in marks or ("probe" in item.fixturenames and "com_only" not in marks)
+    # There the probe runs on one rank only: on more, it hangs in OpenFOAM's own start-up.
+    serial = getattr(getattr(item, "callspec", None), "params", {}).get("ranks", 1) == 1
+    probes = "probe" in item.fixturenames and serial and "com_only" not in marks
+    portable = "either_fork" in marks or probes
     return bool(marks & {"openfoam", "docker"}) and not portable
 
 

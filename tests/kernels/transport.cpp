@@ -123,7 +123,9 @@ GROUP(asManySweepsAsTheObviousCode) {
 // Slices of a shuffled grid would be mostly padding, so its sweeps keep no copy, and are exact.
 GROUP(sweepsByFaces) {
     Communicator serial;
-    const Problem p = transport({20, 9, 8, 1, 1, Grid::wall, Edge::face, true}, 4, 10, 0.1);
+    // Slices of four rows suit even a shuffled mesh, but not one that is two cells wide.
+    const Grid shuffled{20, 9, 8, 1, 1, Grid::wall, Edge::face, true}, narrow{2, 90, 8};
+    const Problem p = transport(kernels().lanes > 4 ? shuffled : narrow, 4, 10, 0.1);
     Part part(serial, p, 0, p.rows());
     CHECK(SweepMatrix(part.system).bytes() < 30u * p.rows(), "a copy");
     const auto [pairs, x] = obviousSweeps(p, 1e-2);

@@ -2,6 +2,8 @@
 // loops would spend most of their time on mispredicted branches.
 #pragma once
 
+#include <string_view>
+
 #include "kernels.hpp"
 #include "registers.hpp"
 
@@ -58,7 +60,8 @@ struct SetUpLoops {
     }
 
     static Index dropZeros(Index count, const Index* columns, Entries to) {
-        if constexpr (L == 16) return Isa::dropZeros(count, columns, to);
+        if constexpr (std::string_view(Isa::name) == "avx512")
+            return Isa::dropZeros(count, columns, to);
         Index kept = 0;
         for (Index k = 0; k < count; ++k) {
             const auto bits = load<std::uint64_t>(to.value + k);
