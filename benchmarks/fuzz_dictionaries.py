@@ -30,7 +30,7 @@ DAMAGED_COPIES = 10
 def check_seed(case: Path, seed: int, environment: Environment, counts: Counter[str]) -> None:
     file, rng = Generator(case, seed).write(), random.Random(seed)
     if not agrees_with_openfoam(file, environment):
-        counts["refused by OpenFOAM"] += 1
+        counts["refused by OpenFOAM or by the reader"] += 1
         return
     counts["read as OpenFOAM reads them"] += 1
     try:

@@ -229,3 +229,10 @@ def test_damaged_text_is_edited_or_refused_but_never_lost(make_case):
         file.write_text(damage(clean, rng))
         outcomes.add(survives_editing(case))
     assert outcomes == {True, False}
+
+
+@pytest.mark.parametrize(("gap", "refused"), [(" ", True), ("\n", False)])
+def test_a_directive_that_takes_a_brace_of_an_ignored_block_is_refused(tmp_path, gap, refused):
+    file = tmp_path / "dictionary"
+    file.write_text(f"U {{ a 1; }}\n#default U {{ #overwrite a 2;{gap}}} b {{ c 3;\n}}\n")
+    assert ("takes a brace" in read_dictionary(file).unknown) == refused

@@ -107,7 +107,10 @@ def agrees_with_openfoam(file: Path, environment: Environment) -> bool:
         theirs = expand(file.parents[1], file, environment)
     except RuntimeError:
         return False
-    ours = _as_printed(read_dictionary(file))
+    dictionary = read_dictionary(file)
+    if "takes a brace" in dictionary.unknown:  # OpenFOAM misparses it, and we refuse to follow.
+        return False
+    ours = _as_printed(dictionary)
     assert _comparable(ours) == _comparable(theirs), f"{file} is misread"
     return True
 

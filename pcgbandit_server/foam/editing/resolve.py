@@ -4,6 +4,7 @@ No code is run. A value that depends on `#calc`, `#eval`, `#codeStream` or a con
 `unknown`, with the reason, and so is a dictionary that such code may add to.
 """
 
+import itertools
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -40,6 +41,19 @@ def resolve(files: CaseFiles, file: Path, skip: Collection[str] = ()) -> Diction
     top = Dictionary(sources=[source])
     _Resolver(files, top, skip).fill(top, source.root, _Scope(source, (), file.parent, 0))
     return top
+
+
+def _swallows_a_brace(ignored: Block, text: str) -> bool:
+    """In a block that it ignores, OpenFOAM lets a directive take the rest of its line."""
+    for entry in ignored.entries:
+        if entry.key.kind == "directive":
+            line = text[entry.key.end :].partition("\n")[0]
+            depths = [0, *itertools.accumulate((c == "{") - (c == "}") for c in line)]
+            if min(depths) or depths[-1]:
+                return True
+        elif entry.block and _swallows_a_brace(entry.block, text):
+            return True
+    return False
 
 
 class _Scope(NamedTuple):
@@ -104,6 +118,8 @@ class _Resolver:
         if old and mode == "warn":
             self.top.unknown = f"{place} repeats {key}, at which OpenFOAM leaves the dictionary"
         if old and mode in ("protect", "warn"):
+            if entry.block and _swallows_a_brace(entry.block, scope.source.text):
+                self.top.unknown = f"{place} is ignored, and a directive in it takes a brace"
             return
         if isinstance(old, Dictionary) and mode == "overwrite":
             old = target.entries[key] = Dictionary(target)
