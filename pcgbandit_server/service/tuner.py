@@ -150,7 +150,8 @@ class Tuner:
         self.shown, self.shown_round = (learner.steps, learner.leader), self.round
         assessment, distribution = learner.assessment(), learner.distribution()
         if self.round:  # nothing is drawn until these have been played
-            distribution = {arm: n / max(self.queued, steps) for arm, n in self.round.items()}
+            span = max(self.queued, steps, self.round.total())
+            distribution = {arm: n / span for arm, n in self.round.items()}
             distribution[learner.leader] = max(1 - sum(distribution.values()), 0)
         names = list(assessment or distribution)
         shown = {"name": self.name, "streams": list(self.streams), "leader": learner.leader}

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -332,6 +333,15 @@ def test_a_plain_learners_leader_is_its_likeliest_arm(keys):
     for bandit in shown:
         weights = bandit["probabilities"]
         assert weights[bandit["arms"].index(bandit["leader"])] == max(weights)
+
+
+def test_a_round_of_trials_that_has_left_the_queue_is_shown_as_probabilities():
+    core = Core()
+    ask(core, first_report())
+    (job,) = core.jobs.values()
+    (tuner,) = job.tuners.values()
+    tuner.round, tuner.queued = Counter(own=2), 0
+    assert sum(tuner.show(steps=1)["probabilities"]) == 1
 
 
 def test_extreme_but_legal_records_are_taken():
