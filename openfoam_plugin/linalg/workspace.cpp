@@ -191,10 +191,15 @@ void Workspace::converge(Attempt& attempt, InnerSolver& solver, StoppingRule& ru
     // The residual is down to rounding. Only CG has something cheaper for what minIter still asks.
     if (result.status == Status::converged && rule.owesIterations() && residual().norm() > 0 &&
         (!setUp || asymmetric_ || residual().scaled()) && !attempt.request.preconditioner) {
-        solver.start(residual(), rule);
-        rule.beginPass({0, 0, double(attempt.request.minIterations - rule.iterations())});
-        solver.solve(rule);
-        result.iterations = rule.iterations();
+        // A recurrence can vanish before that, and then begins again from the true residual.
+        while (residual().norm() > 0) {
+            solver.start(residual(), rule);
+            rule.beginPass({0, 0, double(attempt.request.minIterations - rule.iterations())});
+            solver.solve(rule);
+            const int before = std::exchange(result.iterations, rule.iterations());
+            if (before == rule.iterations() || !rule.owesIterations()) break;
+            residual().update();
+        }
     }
     if (setUp && std::isfinite(refinement.decades))
         setUp->rule.observe(kind, refinement.iterations, refinement.decades, share);

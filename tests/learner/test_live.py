@@ -91,8 +91,8 @@ def test_a_restart_resumes_and_damaged_state_is_set_aside(run):
     last = events(case, "bandits")[-1]
     stored = msgpack.unpackb((store_folder(case) / "state.msgpack").read_bytes())
     (bandit,) = memory.opened(stored["learner"]).values()
-    solves = read_runs(case)[0].solves  # Reports sum most steps, and may split one.
-    assert len({*solves["step"][solves["status"] == 0]}) <= bandit["learner"]["steps"] <= 402
+    solves = read_runs(case)[0].solves  # Reports sum most steps, and each may split one.
+    assert len({*solves["step"][solves["status"] == 0]}) <= bandit["learner"]["steps"] <= 420
     _, log = run("a", steps=400)
     assert played(case)[0] == last["leader"] and "starts from what this case learned" in log
 
